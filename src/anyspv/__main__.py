@@ -1,0 +1,6 @@
+"""`python -m anyspv`"""
+
+from anyspv.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""One thin module per driver: report an environment, allocate, copy, load and launch."""

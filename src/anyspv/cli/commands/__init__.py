@@ -1,0 +1,1 @@
+"""One module per command. Each defines a function named `command`."""

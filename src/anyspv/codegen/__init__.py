@@ -1,0 +1,1 @@
+"""The kernel IR, its analyses, and the writers for each kind of device."""

@@ -1,0 +1,1 @@
+"""Machine code for the host, with a work-item in each SIMD lane."""

@@ -1,0 +1,46 @@
+"""The SPIR-V that a device accepts."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from anyspv.spirv.grammar import Version
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None means that no limit is known."""
+
+    max_work_group_size: int | None = None
+    max_local_size: tuple[int, ...] | None = None  # in each dimension
+    local_memory_bytes: int | None = None
+    argument_bytes: int | None = None
+    subgroup_sizes: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A device in the terms of SPV_INTEL_function_variants, by registry names. Empty means unknown."""
+
+    target: str = ""
+    features: frozenset[str] = frozenset()
+    category: str = ""
+    family: str = ""
+    architecture: str = ""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The Kernel modules that a consumer takes. Extensions, capabilities and scopes are grammar names."""
+
+    name: str
+    versions: frozenset[Version]
+    capabilities: frozenset[str]
+    extensions: frozenset[str] = frozenset()
+    instruction_sets: frozenset[str] = frozenset({"OpenCL.std"})
+    dialect: Literal["opencl", "level-zero", "vulkan", "cuda"] = "opencl"
+    addressing: frozenset[str] = frozenset({"Physical64"})
+    argument_kinds: frozenset[str] = frozenset({"scalar", "vector", "buffer", "local", "struct"})
+    memory_scopes: frozenset[str] = frozenset({"CrossDevice", "Device", "Workgroup", "Subgroup", "Invocation"})
+    limits: Limits = field(default_factory=Limits)
+    identity: Identity = field(default_factory=Identity)
+    quirks: frozenset[str] = frozenset()  # known miscompilations, each of which has a retargeting rule

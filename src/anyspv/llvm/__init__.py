@@ -1,0 +1,1 @@
+"""SPIR-V to LLVM IR and back, and the OpenCL.std library."""

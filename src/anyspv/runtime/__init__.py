@@ -1,0 +1,1 @@
+"""Devices, programs, kernels and arrays, written once for all adapters."""

@@ -1,0 +1,246 @@
+"""Turn words into instructions and back, driven by the grammar.
+
+Checks only that each instruction has the shape its grammar gives; `validate` checks what they mean.
+"""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from anyspv.errors import Error, InvalidModuleError, UnsupportedError
+from anyspv.spirv.grammar import EXTENSIONS, INSTRUCTION_SETS, KINDS, VERSIONS, Enumerant, Kind, Op, Slot, Version
+from anyspv.spirv.instruction import NO_ID, Id, Instruction, Wide
+
+MAGIC = 0x07230203
+BYTE_ORDERS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}
+HEADER_WORDS = 5
+MAX_BOUND = 0x3FFFFF  # the specification's universal limit
+MAX_INSTRUCTION_WORDS = 0xFFFF
+
+ID_KINDS = frozenset({"IdRef", "IdScope", "IdMemorySemantics"})
+PAIRS = {
+    "PairIdRefIdRef": (Slot("IdRef", ""), Slot("IdRef", "")),
+    "PairIdRefLiteralInteger": (Slot("IdRef", ""), Slot("LiteralInteger", "")),
+    # Only OpSwitch has this pair, and its literals are as wide as its selector.
+    "PairLiteralIntegerIdRef": (Slot("LiteralContextDependentNumber", ""), Slot("IdRef", "")),
+}
+REBUILD = "rebuild the module, or copy it again in binary mode"
+
+
+class Header(NamedTuple):
+    version: Version
+    generator: int  # the tool's registered number in the high half, its own version in the low
+    bound: int
+    schema: int = 0
+
+
+def _id_counts(op: Enumerant) -> range:
+    """How many operands `op` may have if all are ids; most instructions decode on this fast path."""
+    leading = next((n for n, slot in enumerate(op.slots) if slot.kind not in ID_KINDS), len(op.slots))
+    required = sum(not slot.quantifier for slot in op.slots)
+    repeats = leading == len(op.slots) and any(slot.quantifier == "*" for slot in op.slots)
+    return range(required, MAX_INSTRUCTION_WORDS if repeats else leading + 1)
+
+
+_ID_COUNTS = {op: _id_counts(op) for op in Op}
+
+
+class _Decoder:
+    def __init__(self, words: Sequence[int], source: str) -> None:
+        self.words, self.source = words, source
+        self.instructions: list[Instruction] = []
+        self.type_of: dict[int, int] = {}
+        self.width_of: dict[int, int] = {}
+        self.set_names: dict[int, str] = {}
+        # The instruction being read: its extent, the next word, and what is known of it so far.
+        self.start = self.at = self.end = HEADER_WORDS
+        self.op = Op.Nop
+        self.type = NO_ID
+        self.operands: list[Any] = []
+
+    def malformed(self, cause: str) -> Error:
+        return InvalidModuleError(cause, place=f"{self.source}, word {self.start}", remedy=REBUILD)
+
+    def unknown(self, what: str) -> Error:
+        """An unknown token is corruption, unless the module declares an extension that could define it."""
+        declared = {inst.operands[0] for inst in self.instructions if inst.op == Op.Extension}
+        if not (strangers := sorted(declared - EXTENSIONS)):
+            return self.malformed(f"{what} is not in the SPIR-V grammar")
+        return UnsupportedError(
+            f"{what} is unknown; it may belong to the unknown extension {' or '.join(strangers)}",
+            place=f"{self.source}, word {self.start}",
+            remedy="rebuild the module with that extension turned off",
+        )
+
+    def read_all(self) -> list[Instruction]:
+        words, opcodes = self.words, Op.by_value
+        while self.end < len(words):
+            start = self.start = self.end
+            end = self.end = start + (words[start] >> 16)
+            if end == start:
+                raise self.malformed("an instruction claims a length of zero words")
+            op = opcodes.get(words[start] & 0xFFFF)
+            if op is None:
+                raise self.unknown(f"opcode {words[start] & 0xFFFF}")
+            if end > len(words):
+                raise self.malformed(f"the file is truncated: it ends inside {op}")
+            at = start + 1 + op.has_type + op.has_result
+            if at > end:
+                raise self.malformed(f"{op} has too few operands")
+            result_type = Id(words[start + 1]) if op.has_type else NO_ID
+            result = Id(words[at - 1]) if op.has_result else NO_ID
+            if (op.has_type and not result_type) or (op.has_result and not result):
+                raise self.malformed(f"{op} uses the id 0")
+            if end - at in _ID_COUNTS[op]:
+                operands = tuple(map(Id, words[at:end]))
+            else:
+                operands = self.read_operands(op, result_type, result, at)
+            self.type_of[result] = result_type
+            self.instructions.append(Instruction(op, result_type, result, operands))
+        return self.instructions
+
+    def read_operands(self, op: Enumerant, result_type: Id, result: Id, at: int) -> tuple[Any, ...]:
+        self.op, self.type, self.at, self.operands = op, result_type, at, []
+        self.read_slots(op.slots, KINDS)
+        if self.at != self.end:
+            raise self.malformed(f"{op} has too many operands")
+        if op in (Op.TypeInt, Op.TypeFloat):
+            self.width_of[result] = self.operands[0]
+        elif op == Op.ExtInstImport:
+            self.set_names[result] = self.operands[0]
+        return tuple(self.operands)
+
+    def read_slots(self, slots: Iterable[Slot], kinds: Mapping[str, Kind]) -> None:
+        for kind, quantifier in slots:
+            if not quantifier or self.at < self.end:
+                self.read_operand(kind, kinds)
+            while quantifier == "*" and self.at < self.end:
+                self.read_operand(kind, kinds)
+
+    def word(self) -> int:
+        if self.at >= self.end:
+            raise self.malformed(f"{self.op} has too few operands")
+        self.at += 1
+        return self.words[self.at - 1]
+
+    def read_operand(self, kind: str, kinds: Mapping[str, Kind]) -> None:
+        if kind in ID_KINDS:
+            self.operands.append(Id(self.word()))
+        elif kind in kinds:
+            self.read_enumerant(kinds[kind], kinds)
+        elif kind in PAIRS:
+            self.read_slots(PAIRS[kind], kinds)
+        elif kind in _LITERAL_READERS:
+            _LITERAL_READERS[kind](self)
+        else:
+            self.operands.append(self.word())
+
+    def read_enumerant(self, kind: Kind, kinds: Mapping[str, Kind]) -> None:
+        value = self.word()
+        if kind.is_mask:
+            members = kind.bits(value)
+            known = sum(members) == value
+        else:
+            known = value in kind.by_value
+            members = [kind.by_value[value]] if known else []
+        # Producers add their own values to the debug sets' kinds; those take no parameters.
+        if not known and kind.path in KINDS:
+            raise self.unknown(f"{kind.path} {value} in {self.op}")
+        self.operands.append(members[0] if known and not kind.is_mask else value)
+        for member in members:
+            self.read_slots(member.slots, kinds)
+
+    def read_string(self) -> None:
+        first = self.at
+        while self.word() >> 24:
+            pass
+        data = struct.pack(f"<{self.at - first}I", *self.words[first : self.at]).rstrip(b"\0")
+        if b"\0" in data:
+            raise self.malformed(f"a string in {self.op} has bytes after its terminator")
+        self.operands.append(data.decode("utf-8", "surrogateescape"))
+
+    def read_number(self) -> None:
+        of_type = self.type_of.get(self.operands[0], 0) if self.op == Op.Switch else self.type
+        if of_type not in self.width_of:
+            raise self.malformed(f"the literal in {self.op} has no integer or float type")
+        count = max(1, (self.width_of[of_type] + 31) // 32)
+        if count == 2:
+            self.operands.append(Wide(self.word() | self.word() << 32))
+        else:
+            self.operands.extend(self.word() for _ in range(count))
+
+    def read_extended(self) -> None:
+        name, number = self.set_names.get(self.operands[0]), self.word()
+        if name is None:
+            raise self.malformed(f"{self.op} uses {self.operands[0]!r}, which is not an imported instruction set")
+        known = INSTRUCTION_SETS.get(name)
+        member = known.instructions.by_value.get(number) if known else None
+        if known and member is not None and not name.startswith("NonSemantic."):
+            self.operands.append(member)
+            self.read_slots(member.slots, known.kinds)
+        else:
+            self.operands.append(number if member is None else member)  # the rest are ids
+
+    def read_inner_opcode(self) -> None:
+        number = self.word()
+        inner = Op.by_value.get(number)
+        if inner is None or not inner.has_type or inner.category in ("Constant-Creation", "Extension"):
+            raise self.malformed(f"{self.op} cannot hold opcode {number}")
+        self.operands.append(inner)
+        self.read_slots(inner.slots, KINDS)
+
+
+_LITERAL_READERS = {
+    "LiteralString": _Decoder.read_string,
+    "LiteralContextDependentNumber": _Decoder.read_number,
+    "LiteralExtInstInteger": _Decoder.read_extended,
+    "LiteralSpecConstantOpInteger": _Decoder.read_inner_opcode,
+}
+
+
+def decode(data: bytes, source: str) -> tuple[Header, list[Instruction]]:
+    """Read a binary module in either byte order. `source` names it in errors."""
+
+    def refuse(cause: str) -> Error:
+        return InvalidModuleError(cause, place=source, remedy=REBUILD)
+
+    if data[:4] not in BYTE_ORDERS:
+        raise refuse("it does not start with SPIR-V's magic number")
+    if len(data) % 4 or len(data) < 4 * HEADER_WORDS:
+        raise refuse(f"the file is truncated: {len(data)} bytes are not a header and whole 32-bit words")
+    words = struct.unpack(f"{BYTE_ORDERS[data[:4]]}{len(data) // 4}I", data)
+    _, packed, generator, bound, schema = words[:HEADER_WORDS]
+    version = (packed >> 16 & 0xFF, packed >> 8 & 0xFF)
+    if packed & 0xFF0000FF or version not in VERSIONS:
+        raise refuse(f"its version word {packed:#010x} is none of SPIR-V 1.0 to 1.{VERSIONS[-1][1]}")
+    if not 0 < bound <= MAX_BOUND:
+        raise refuse(f"its id bound of {bound} is outside SPIR-V's range of 1 to {MAX_BOUND}")
+    return Header(version, generator, bound, schema), _Decoder(words, source).read_all()
+
+
+def encode_instruction(inst: Instruction) -> list[int]:
+    words = [0, *filter(None, (inst.type, inst.id))]
+    for operand in inst.operands:
+        if type(operand) is str:
+            data = operand.encode("utf-8", "surrogateescape")
+            # The terminator is mandatory, so an aligned string gains a whole word.
+            data += bytes(4 - len(data) % 4)
+            words += struct.unpack(f"<{len(data) // 4}I", data)
+        elif type(operand) is Wide:
+            words += (operand & 0xFFFFFFFF, operand >> 32)
+        else:
+            words.append(operand)
+    if len(words) > MAX_INSTRUCTION_WORDS:
+        cause = f"it needs {len(words)} words, and an instruction holds at most {MAX_INSTRUCTION_WORDS}"
+        raise UnsupportedError(cause, place=str(inst), remedy="split the constant, string or list")
+    words[0] = len(words) << 16 | inst.op
+    return words
+
+
+def encode(header: Header, instructions: Iterable[Instruction]) -> bytes:
+    """Write a little-endian binary."""
+    major, minor = header.version
+    words = [MAGIC, major << 16 | minor << 8, header.generator, header.bound, header.schema]
+    for inst in instructions:
+        words += encode_instruction(inst)
+    return struct.pack(f"<{len(words)}I", *words)

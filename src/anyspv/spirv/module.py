@@ -1,0 +1,209 @@
+"""A SPIR-V module: a flat, unchanging list of instructions, and indexes built from it on demand."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
+
+from anyspv.errors import Error
+from anyspv.spirv import binary
+from anyspv.spirv.constants import SpecConstant, fold_integers, read_spec_constants
+from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, Op, Version
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.signature import Signature, read_signatures
+from anyspv.spirv.types import Type, read_types
+
+ErrorT = TypeVar("ErrorT", bound=Error)
+Annotations = Mapping[Enumerant, tuple[Any, ...]]
+
+_NO_ANNOTATIONS: Annotations = MappingProxyType({})
+_DECORATING_OPS = (Op.Decorate, Op.DecorateId, Op.DecorateString)
+
+
+class Block(NamedTuple):
+    label: Id
+    body: tuple[Instruction, ...]  # from after OpLabel, up to the next label or the function's end
+
+
+class Function(NamedTuple):
+    definition: Instruction  # the OpFunction
+    parameters: tuple[Instruction, ...]
+    blocks: tuple[Block, ...]  # none in an imported function
+
+
+class Module:
+    """A SPIR-V module. It never changes: transforms return new ones. `bytes(module)` is its binary."""
+
+    def __init__(self, header: binary.Header, instructions: Iterable[Instruction], source: str = "<module>") -> None:
+        self._header, self._instructions, self._source = header, tuple(instructions), source
+
+    @classmethod
+    def from_binary(cls, data: bytes, source: str = "<module>") -> "Module":
+        """Decode without validating; `anyspv.load` does both."""
+        return cls(*binary.decode(data, source), source)
+
+    def rewritten(self, instructions: Iterable[Instruction], version: Version | None = None) -> "Module":
+        """A module of the same origin with other instructions, and a bound to fit them."""
+        instructions = tuple(instructions)
+        bound = 1 + max((inst.id for inst in instructions), default=0)
+        return Module(self.header._replace(version=version or self.version, bound=bound), instructions, self.source)
+
+    @property
+    def header(self) -> binary.Header:
+        return self._header
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        return self._instructions
+
+    @property
+    def source(self) -> str:
+        """Where it came from, for messages."""
+        return self._source
+
+    @property
+    def version(self) -> Version:
+        """(major, minor)"""
+        return self.header.version
+
+    @property
+    def generator(self) -> str:
+        tool, revision = divmod(self.header.generator, 1 << 16)
+        return f"{GENERATORS.get(tool, f'Unknown({tool})')}; {revision}"
+
+    @cached_property
+    def extensions(self) -> frozenset[str]:
+        """Names of the extensions that it declares unconditionally."""
+        return frozenset(inst.operands[0] for inst in self.instructions if inst.op == Op.Extension)
+
+    @cached_property
+    def capabilities(self) -> frozenset[str]:
+        """Names of the capabilities that it declares unconditionally."""
+        return frozenset(inst.operands[0].name for inst in self.instructions if inst.op == Op.Capability)
+
+    @cached_property
+    def kernels(self) -> Mapping[str, Signature]:
+        return MappingProxyType(read_signatures(self))
+
+    @cached_property
+    def spec_constants(self) -> tuple[SpecConstant, ...]:
+        """The specialisation constants that a caller can set."""
+        return read_spec_constants(self)
+
+    @cached_property
+    def definitions(self) -> Mapping[int, Instruction]:
+        return {inst.id: inst for inst in self.instructions if inst.id}
+
+    @cached_property
+    def types(self) -> Mapping[int, Type]:
+        return read_types(self)
+
+    def type_of(self, value: int) -> Type:
+        return self.types[self.definitions[value].type]
+
+    @cached_property
+    def _integers(self) -> Mapping[int, int]:
+        return fold_integers(self)
+
+    def integer(self, constant: int) -> int | None:
+        """The unsigned value of an integer or Boolean constant, or a specialisation constant's default."""
+        return self._integers.get(constant)
+
+    @cached_property
+    def names(self) -> Mapping[int, str]:
+        return {inst.operands[0]: inst.operands[1] for inst in self.instructions if inst.op == Op.Name}
+
+    @cached_property
+    def _decorations(self) -> Mapping[int, Annotations]:
+        table: dict[int, dict[Enumerant, tuple[Any, ...]]] = {}
+
+        def add(target: int, decoration: Enumerant, parameters: tuple[Any, ...]) -> None:
+            own = table.setdefault(target, {})
+            earlier = own.get(decoration, ()) if decoration == Decoration.FuncParamAttr else ()
+            own[decoration] = tuple(dict.fromkeys(earlier + parameters)) if earlier else parameters
+
+        for inst in self.instructions:
+            if inst.op in _DECORATING_OPS:
+                add(inst.operands[0], inst.operands[1], inst.operands[2:])
+            elif inst.op == Op.GroupDecorate:
+                for decoration, parameters in list(table.get(inst.operands[0], {}).items()):
+                    for target in inst.operands[1:]:
+                        add(target, decoration, parameters)
+        return table
+
+    def decorations_of(self, target: int) -> Annotations:
+        """Decoration -> its parameters, groups applied. FuncParamAttr lists every attribute given."""
+        return self._decorations.get(target, _NO_ANNOTATIONS)
+
+    @cached_property
+    def execution_modes(self) -> Mapping[int, Annotations]:
+        """Entry-point function -> mode -> its parameters."""
+        table: dict[int, dict[Enumerant, tuple[Any, ...]]] = {}
+        for inst in self.instructions:
+            if inst.op in (Op.ExecutionMode, Op.ExecutionModeId):
+                table.setdefault(inst.operands[0], {})[inst.operands[1]] = inst.operands[2:]
+        return table
+
+    @cached_property
+    def functions(self) -> Mapping[int, Function]:
+        """Every function by id, in order. Needs a valid layout."""
+        functions: dict[int, Function] = {}
+        parameters: list[Instruction] = []
+        blocks: list[tuple[Id, list[Instruction]]] = []
+        for inst in self.instructions:
+            if inst.op == Op.Function:
+                definition, parameters, blocks = inst, [], []
+            elif inst.op == Op.FunctionParameter:
+                parameters.append(inst)
+            elif inst.op == Op.Label:
+                blocks.append((inst.id, []))
+            elif inst.op == Op.FunctionEnd:
+                frozen = tuple(Block(label, tuple(body)) for label, body in blocks)
+                functions[definition.id], blocks = Function(definition, tuple(parameters), frozen), []
+            elif blocks:
+                blocks[-1][1].append(inst)
+        return functions
+
+    @cached_property
+    def _offsets(self) -> Mapping[int, int]:
+        offsets, at = {}, binary.HEADER_WORDS
+        for inst in self.instructions:
+            offsets[id(inst)] = at
+            at += len(binary.encode_instruction(inst))
+        return offsets
+
+    def place(self, inst: Instruction) -> str:
+        """Where an instruction stands, as in "blur.spv, word 41: %7 = OpTypeFloat 64"."""
+        offset = self._offsets.get(id(inst))
+        return f"{self.source}: {inst}" if offset is None else f"{self.source}, word {offset}: {inst}"
+
+    def error(
+        self, kind: type[ErrorT], inst: Instruction, cause: str, remedy: str = "rebuild the module from its source"
+    ) -> ErrorT:
+        return kind(cause, place=self.place(inst), remedy=remedy)
+
+    @cached_property
+    def _binary(self) -> bytes:
+        return binary.encode(self.header, self.instructions)
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the binary."""
+        return hashlib.sha256(self._binary).hexdigest()
+
+    def __bytes__(self) -> bytes:
+        return self._binary
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Module) and self._binary == other._binary
+
+    def __hash__(self) -> int:
+        return hash(self._binary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module.from_binary, (self._binary, self.source)
+
+    def __repr__(self) -> str:
+        count = sum(inst.op in (Op.EntryPoint, Op.ConditionalEntryPointINTEL) for inst in self.instructions)
+        return f"<Module {self.source!r}: SPIR-V {self.version[0]}.{self.version[1]}, {count} entry point(s)>"

@@ -1,0 +1,119 @@
+"""What a kernel takes: its parameters, their packed layout, and the sizes it requires."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from anyspv.spirv.grammar import Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.types import Type, align_up
+
+if TYPE_CHECKING:
+    from anyspv.spirv.module import Module
+
+ParameterKind = Literal["scalar", "vector", "buffer", "local", "struct", "opaque"]
+
+BUFFER_STORAGE = frozenset(
+    {
+        StorageClass.CrossWorkgroup,
+        StorageClass.UniformConstant,
+        StorageClass.DeviceOnlyINTEL,
+        StorageClass.HostOnlyINTEL,
+    }
+)
+_VALUE_KINDS: dict[str, ParameterKind] = {
+    "bool": "scalar",
+    "int": "scalar",
+    "float": "scalar",
+    "vector": "vector",
+    "struct": "struct",
+    "array": "struct",
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One kernel parameter. A "struct" is any aggregate passed by value, and `type` is that aggregate."""
+
+    index: int
+    name: str  # from the module's debug names, else arg0, arg1, ...
+    kind: ParameterKind
+    type: Type
+    id: Id
+    offset: int  # in the argument block, which holds the parameters as the fields of one C struct
+
+    @property
+    def size(self) -> int:
+        return self.type.size
+
+    def __repr__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A kernel entry point."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    function: Id
+    required_local_size: tuple[int, int, int] | None
+    required_subgroup_size: int | None
+
+    @property
+    def block_size(self) -> int:
+        """Bytes in the argument block."""
+        return self.parameters[-1].offset + self.parameters[-1].size if self.parameters else 0
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(map(repr, self.parameters))})"
+
+
+def _classify(module: "Module", inst: Instruction) -> tuple[ParameterKind, Type]:
+    declared = module.types[inst.type]
+    if declared.kind != "pointer":
+        return _VALUE_KINDS.get(declared.kind, "opaque"), declared
+    if declared.storage in BUFFER_STORAGE:
+        return "buffer", declared
+    if declared.storage == StorageClass.Workgroup:
+        return "local", declared
+    attributes = module.decorations_of(inst.id).get(Decoration.FuncParamAttr, ())
+    if FunctionParameterAttribute.ByVal in attributes and declared.pointee:
+        return "struct", declared.pointee
+    return "opaque", declared
+
+
+def _named_parameters(module: "Module", function: Id) -> tuple[Instruction, ...]:
+    """The parameters that carry the names: llvm-spirv makes each entry point a wrapper around the real kernel."""
+    own = module.functions[function]
+    calls = [inst for block in own.blocks for inst in block.body if inst.op == Op.FunctionCall]
+    forwards = len(calls) == 1 and calls[0].operands[1:] == tuple(inst.id for inst in own.parameters)
+    if forwards and not any(inst.id in module.names for inst in own.parameters):
+        return module.functions[calls[0].operands[0]].parameters
+    return own.parameters
+
+
+def _signature(module: "Module", function: Id, name: str) -> Signature:
+    parameters, end = [], 0
+    pairs = zip(module.functions[function].parameters, _named_parameters(module, function), strict=True)
+    for index, (inst, named) in enumerate(pairs):
+        kind, value_type = _classify(module, inst)
+        offset = align_up(end, value_type.alignment)
+        label = module.names.get(named.id) or f"arg{index}"
+        parameters.append(Parameter(index, label, kind, value_type, inst.id, offset))
+        end = offset + value_type.size
+    modes = module.execution_modes.get(function, {})
+    sizes = modes.get(ExecutionMode.LocalSize) or [module.integer(n) for n in modes.get(ExecutionMode.LocalSizeId, ())]
+    local_size = (sizes[0] or 0, sizes[1] or 0, sizes[2] or 0) if sizes else None
+    (subgroup_size,) = modes.get(ExecutionMode.SubgroupSize, (None,))
+    return Signature(name, tuple(parameters), function, local_size, subgroup_size)
+
+
+def read_signatures(module: "Module") -> dict[str, Signature]:
+    """Every kernel by name. Of function variants that share a name, the first stands for all."""
+    signatures: dict[str, Signature] = {}
+    for inst in module.instructions:
+        if inst.op in (Op.EntryPoint, Op.ConditionalEntryPointINTEL):
+            model, function, name = inst.operands[inst.op != Op.EntryPoint :][:3]
+            if model == ExecutionModel.Kernel and name not in signatures:
+                signatures[name] = _signature(module, function, name)
+    return signatures

@@ -1,0 +1,1 @@
+"""SPIR-V to SPIR-V: specialise, link, retarget and trim."""
