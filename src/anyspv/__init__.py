@@ -10,23 +10,47 @@ from anyspv.errors import ArgumentError, DeviceError, Error, InvalidModuleError,
 from anyspv.version import __version__
 
 if TYPE_CHECKING:
+    from anyspv.runtime.arguments import Local
+    from anyspv.runtime.arrays import DeviceArray
+    from anyspv.runtime.device import Device
+    from anyspv.runtime.discovery import device, devices
+    from anyspv.runtime.kernel import Event, Kernel
+    from anyspv.runtime.program import Program, build
     from anyspv.spirv.loader import load
     from anyspv.spirv.module import Module
 
 _HOMES = {
+    "Device": "runtime.device",
+    "DeviceArray": "runtime.arrays",
+    "Event": "runtime.kernel",
+    "Kernel": "runtime.kernel",
+    "Local": "runtime.arguments",
+    "Program": "runtime.program",
+    "build": "runtime.program",
+    "device": "runtime.discovery",
+    "devices": "runtime.discovery",
     "Module": "spirv.module",
     "load": "spirv.loader",
 }
 
 __all__ = [
     "ArgumentError",
+    "Device",
+    "DeviceArray",
     "DeviceError",
     "Error",
+    "Event",
     "InvalidModuleError",
+    "Kernel",
     "KernelFault",
+    "Local",
     "Module",
+    "Program",
     "UnsupportedError",
     "__version__",
+    "build",
+    "device",
+    "devices",
     "load",
 ]
 

@@ -1,0 +1,240 @@
+"""Check a launch's arguments against the kernel's signature, and pack them into an argument block."""
+
+import operator
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from anyspv.adapters.base import Span
+from anyspv.errors import ArgumentError, UnsupportedError
+from anyspv.runtime import host, pointers, values
+from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
+from anyspv.runtime.device import Device
+from anyspv.runtime.values import Misfit, described
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Parameter, Signature
+
+MAX_ARGUMENT_BYTES = 1 << 20
+MAX_LOCAL_BYTES = 1 << 32
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Local:
+    """An argument for a local pointer: `count` elements that the work-items of each work-group share."""
+
+    dtype: np.dtype[Any]
+    count: int
+    nbytes: int
+
+    def __init__(self, dtype: DTypeLike, count: int) -> None:
+        element = plain_dtype(dtype, "Local")
+        if not isinstance(count, int | np.integer) or count < 1:
+            cause = f"{described(count)} is not a count of elements"
+            raise ArgumentError(cause, place="Local", remedy="give a whole number of at least 1")
+        count = operator.index(count)
+        vars(self).update(dtype=element, count=count, nbytes=element.itemsize * count)
+
+    def __repr__(self) -> str:
+        return f"Local({self.dtype}, {self.count})"
+
+
+class HostArray(NamedTuple):
+    """An argument that is still in the caller's memory."""
+
+    parameter: Parameter
+    address: int
+    nbytes: int
+    written: bool  # whether the kernel may change it
+    owner: NDArray[Any]
+
+
+class Bound:
+    """One launch's arguments. `fields` has an entry for each parameter, 0 so far for a host array."""
+
+    __slots__ = ("fields", "hosts", "local_bytes", "spans")
+
+    def __init__(self) -> None:
+        self.fields: list[Any] = []
+        self.spans: dict[int, Span] = {}
+        self.hosts: list[HostArray] = []
+        self.local_bytes = 0
+
+
+Converter = Callable[[Any, Bound], Any]
+
+
+class Binder:
+    """Does once for a kernel whatever need not be done at each launch."""
+
+    def __init__(self, module: Module, signature: Signature, device: Device) -> None:
+        self._module, self._signature, self._device = module, signature, device
+        limit = device.environment.limits.argument_bytes or MAX_ARGUMENT_BYTES
+        if sum(parameter.size for parameter in signature.parameters) > limit:
+            cause = f"its arguments take more than the {limit} bytes that {device.name} allows"
+            raise UnsupportedError(cause, place=f"kernel {signature.name}", remedy="pass large structs in a buffer")
+        self._local_limit = device.environment.limits.local_memory_bytes or MAX_LOCAL_BYTES
+        self._converters = [self._converter(parameter) for parameter in signature.parameters]
+        layout, end = "=", 0
+        for parameter in signature.parameters:
+            layout += f"{parameter.offset - end}x{values.format_of(parameter.type)}"
+            end = parameter.offset + parameter.size
+        self.pack = struct.Struct(layout).pack
+
+    def bind(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Bound:
+        if named or len(arguments) != len(self._converters):
+            arguments = self._in_order(arguments, named)
+        bound = Bound()
+        fields = bound.fields
+        try:
+            for convert, argument in zip(self._converters, arguments):  # noqa: B905, as the keyword is slow
+                fields.append(convert(argument, bound))
+        except Misfit as misfit:
+            raise self.error(self._signature.parameters[len(fields)], misfit) from None
+        return bound
+
+    def error(self, parameter: Parameter, misfit: Misfit) -> ArgumentError:
+        place = f"kernel {self._signature.name}, argument {parameter.index} ({parameter}{misfit.path})"
+        return ArgumentError(misfit.cause, place=place, remedy=misfit.remedy)
+
+    def _in_order(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        names = [parameter.name for parameter in self._signature.parameters]
+        rest = names[len(arguments) :]
+        if stray := next((name for name in named if name not in rest), None):
+            cause = f"{stray} is given twice" if stray in names else f"it has no parameter called {stray!r}"
+        elif len(arguments) > len(names):
+            cause = f"it takes {len(names)} arguments, and got {len(arguments)}"
+        elif missing := [name for name in rest if name not in named]:
+            cause = (
+                f"it takes {len(names)} arguments, and got {len(names) - len(missing)}; missing: {', '.join(missing)}"
+            )
+        elif len(set(rest)) < len(rest):
+            cause = "several of its parameters have the same name, so they must be given in order"
+        else:
+            return (*arguments, *(named[name] for name in rest))
+        raise ArgumentError(cause, place=f"kernel {self._signature.name}", remedy=f"call it as {self._signature}")
+
+    def _converter(self, parameter: Parameter) -> Converter:
+        match parameter.kind:
+            case "scalar":
+                check = values.number_checker(parameter.type)
+                return lambda value, _: check(value)
+            case "vector" | "struct":
+                return self._aggregate(parameter)
+            case "buffer":
+                return self._buffer(parameter)
+            case "local":
+                return self._local
+        raise self._module.error(
+            UnsupportedError,
+            self._module.definitions[parameter.id],
+            f"parameter {parameter.name} of {self._signature.name} is a {parameter.type}, which no argument can supply",
+            "pass the data in a buffer",
+        )
+
+    def _local(self, value: Any, bound: Bound) -> int:
+        if not isinstance(value, Local):
+            raise Misfit(f"it takes local memory, and got {described(value)}", "pass anyspv.Local(dtype, count)")
+        bound.local_bytes += value.nbytes
+        if bound.local_bytes > self._local_limit:
+            cause = f"the local arguments need more than the {self._local_limit} bytes that {self._device.name} has"
+            raise Misfit(cause, "use smaller work-groups or tiles")
+        return value.nbytes
+
+    def _elsewhere(self, array: DeviceArray) -> Misfit:
+        cause = f"the array is on {array.device.name}, and the kernel on {self._device.name}"
+        return Misfit(cause, "copy it with kernel.device.asarray(array)")
+
+    def _aggregate(self, parameter: Parameter) -> Converter:
+        write = values.writer_for(parameter.type)
+
+        def convert(value: Any, bound: Bound) -> bytearray:
+            def on_pointer(at: int, member: Any) -> int:
+                span = self._member_span(member)
+                if span is None:
+                    return 0
+                bound.spans[parameter.offset + at] = span
+                return span.buffer.address + span.start
+
+            block = bytearray(parameter.size)
+            write(block, 0, value, on_pointer)
+            return block
+
+        return convert
+
+    def _member_span(self, member: Any) -> Span | None:
+        if isinstance(member, DeviceArray):
+            if member.device is not self._device:
+                raise self._elsewhere(member)
+            return member.span
+        is_address = isinstance(member, int | np.integer)
+        if member is None or (is_address and not member):
+            return None
+        if not is_address:
+            cause = f"a pointer member takes a device array or None, and got {described(member)}"
+            raise Misfit(cause, "copy the data with device.asarray(array)")
+        if (span := span_at(self._device, int(member))) is None:
+            cause = f"a pointer member holds {int(member):#x}, which is in no live array on {self._device.name}"
+            raise Misfit(cause, "store a device array's .address, and keep that array")
+        return span
+
+    @cached_property
+    def _written(self) -> frozenset[int]:
+        from anyspv.codegen.effects import written_parameters  # loads LLVM
+
+        return written_parameters(self._module, self._signature.name)
+
+    def _buffer(self, parameter: Parameter) -> Converter:
+        device, offset = self._device, parameter.offset
+        may_write = not pointers.declared_read_only(self._module, parameter)
+        accepted: set[np.dtype[Any]] = set()
+
+        def accept(dtype: np.dtype[Any]) -> None:
+            try:
+                plain_dtype(dtype, "")
+            except ArgumentError as error:
+                raise Misfit(error.cause, error.remedy) from None
+            if pointers.contradicts(self._module, self._signature, parameter, dtype):
+                remedy = "convert it with astype(), or pass array.view(numpy.uint8) if the bytes are what you mean"
+                raise Misfit(f"it points to {parameter.type.pointee}, and the array holds {dtype}", remedy)
+            accepted.add(dtype)
+
+        def convert(value: Any, bound: Bound) -> int:
+            if type(value) is DeviceArray:
+                if value.device is not device:
+                    raise self._elsewhere(value)
+                if value.dtype not in accepted:
+                    accept(value.dtype)
+                bound.spans[offset] = value.span
+                return value.address
+            if value is None:
+                return 0
+            array = value if type(value) is np.ndarray else _host_view(value)
+            if array.dtype not in accepted:
+                accept(array.dtype)
+            flags = array.flags
+            if not flags.c_contiguous:
+                remedy = "pass numpy.ascontiguousarray(array), and copy the result back if the kernel writes it"
+                raise Misfit("the array is not C-contiguous", remedy)
+            if may_write and not flags.writeable and offset in self._written:
+                raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
+            written = may_write and flags.writeable
+            bound.hosts.append(HostArray(parameter, host.address_of(array), array.nbytes, written, array))
+            return 0
+
+        return convert
+
+
+def _host_view(value: Any) -> NDArray[Any]:
+    remedy = "pass a NumPy array, a device array, an object with DLPack or the buffer protocol, or None"
+    try:
+        array = host.view_of(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise Misfit(f"the {type(value).__name__} does not share its memory: {error}", remedy) from None
+    if array is None:
+        raise Misfit(f"it takes an array, and got {described(value)}", remedy)
+    return array

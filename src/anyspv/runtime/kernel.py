@@ -1,0 +1,102 @@
+"""Launch a kernel, and wait for it."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel
+from anyspv.runtime.arguments import Binder
+from anyspv.runtime.device import Device
+from anyspv.runtime.ranges import Sizes, checked_grid
+from anyspv.runtime.staging import stage
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+if TYPE_CHECKING:
+    from anyspv.runtime.program import Recipe
+
+
+class Event:
+    """A launch, which may still be running."""
+
+    __slots__ = ("_completion", "_device", "_finished")
+
+    def __init__(self, device: Device, completion: Completion | None, finished: bool) -> None:
+        self._device, self._completion, self._finished = device, completion, finished
+
+    def wait(self) -> None:
+        """Return when the kernel has finished."""
+        if not self._finished and self._completion:
+            with self._device.usable().lock:
+                self._completion.wait()
+            self._finished = True
+
+    @property
+    def seconds(self) -> float:
+        """How long the kernel ran, by the device's clock, without compiling and copying. Waits for it."""
+        self.wait()
+        with self._device.usable().lock:
+            return self._completion.seconds() if self._completion else 0.0
+
+    def __repr__(self) -> str:
+        return f"<Event on {self._device.name}{', finished' * self._finished}>"
+
+
+class Kernel:
+    """One entry point of a Program. Call it to launch it."""
+
+    def __init__(self, recipe: "Recipe", device: Device, module: Module, signature: Signature, loaded: LoadedKernel):
+        self.device, self.signature, self.name = device, signature, signature.name
+        self._recipe, self._loaded = recipe, loaded
+        self._binder = Binder(module, signature, device)
+        self._check_grid = partial(checked_grid, signature, device.environment.limits)
+        self._known_grid: Callable[..., Grid] = lru_cache(maxsize=64, typed=True)(self._check_grid)
+
+    def __call__(
+        self,
+        /,
+        *arguments: Any,
+        global_size: Sizes | None = None,
+        local_size: Sizes | None = None,
+        global_offset: Sizes | None = None,
+        **named: Any,
+    ) -> Event:
+        """Run `global_size` work-items, after every earlier launch on the device. Index 0 varies fastest.
+
+        If any argument is in host memory, such as a NumPy array, the results are there on return.
+        """
+        bound = self._binder.bind(arguments, named)
+        try:
+            grid = self._known_grid(global_size, local_size, global_offset)
+        except TypeError:  # a list or an array cannot be a key
+            grid = self._check_grid(global_size, local_size, global_offset)
+        device = self.device
+        if 0 in grid.global_size:
+            return Event(device, None, True)
+        with device.lock:
+            adapter = device.adapter
+            downloads = stage(adapter, bound) if bound.hosts else None
+            completion = self._loaded.launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans))
+            if downloads is None:
+                return Event(device, completion, False)
+            completion.wait()
+            for span, destination in downloads:
+                adapter.read(span, destination)
+        return Event(device, completion, True)
+
+    def compile(self) -> None:
+        """Pay for code generation now rather than at the first launch."""
+        with self.device.usable().lock:
+            self._loaded.compile()
+
+    @property
+    def report(self) -> Mapping[str, object]:
+        """What the device says of the generated code; on `cpu`, its SIMD width among other things."""
+        with self.device.usable().lock:
+            return self._loaded.report()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe.kernel, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.signature} on {self.device.name}>"

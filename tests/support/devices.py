@@ -1,0 +1,30 @@
+"""Run a test on each device that anyspv supports, skipping those that this machine lacks."""
+
+import pytest
+
+import anyspv
+from support.outside import missing
+
+DRIVERS = [
+    "opencl:intel",
+    "opencl:portable",
+    "ur:intel",
+]
+NAMES = ["cpu", *DRIVERS]
+
+
+def open_device(name):
+    try:
+        return anyspv.device(name)
+    except anyspv.DeviceError as error:
+        return missing(f"the device {name} ({error.cause})")
+
+
+def device_fixture(names=NAMES):
+    """Write `device = device_fixture()` in a test module; each test that takes `device` then runs once for each."""
+
+    @pytest.fixture(scope="module", params=names)
+    def device(request):
+        return open_device(request.param)
+
+    return device
