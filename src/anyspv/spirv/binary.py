@@ -16,6 +16,7 @@ BYTE_ORDERS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}
 HEADER_WORDS = 5
 MAX_BOUND = 0x3FFFFF  # the specification's universal limit
 MAX_INSTRUCTION_WORDS = 0xFFFF
+MAX_LITERAL_BITS = 4096
 
 ID_KINDS = frozenset({"IdRef", "IdScope", "IdMemorySemantics"})
 PAIRS = {
@@ -45,9 +46,14 @@ def _id_counts(op: Enumerant) -> range:
 _ID_COUNTS = {op: _id_counts(op) for op in Op}
 
 
+def position(source: str, offset: int, lines: Mapping[int, int]) -> str:
+    """Name the instruction at a word offset, by its line if it came from text."""
+    return f"{source}, line {lines[offset]}" if offset in lines else f"{source}, word {offset}"
+
+
 class _Decoder:
-    def __init__(self, words: Sequence[int], source: str) -> None:
-        self.words, self.source = words, source
+    def __init__(self, words: Sequence[int], source: str, lines: Mapping[int, int]) -> None:
+        self.words, self.source, self.lines = words, source, lines
         self.instructions: list[Instruction] = []
         self.type_of: dict[int, int] = {}
         self.width_of: dict[int, int] = {}
@@ -59,7 +65,7 @@ class _Decoder:
         self.operands: list[Any] = []
 
     def malformed(self, cause: str) -> Error:
-        return InvalidModuleError(cause, place=f"{self.source}, word {self.start}", remedy=REBUILD)
+        return InvalidModuleError(cause, place=position(self.source, self.start, self.lines), remedy=REBUILD)
 
     def unknown(self, what: str) -> Error:
         """An unknown token is corruption, unless the module declares an extension that could define it."""
@@ -68,7 +74,7 @@ class _Decoder:
             return self.malformed(f"{what} is not in the SPIR-V grammar")
         return UnsupportedError(
             f"{what} is unknown; it may belong to the unknown extension {' or '.join(strangers)}",
-            place=f"{self.source}, word {self.start}",
+            place=position(self.source, self.start, self.lines),
             remedy="rebuild the module with that extension turned off",
         )
 
@@ -161,9 +167,11 @@ class _Decoder:
 
     def read_number(self) -> None:
         of_type = self.type_of.get(self.operands[0], 0) if self.op == Op.Switch else self.type
-        if of_type not in self.width_of:
+        if not 0 < self.width_of.get(of_type, 0) <= MAX_LITERAL_BITS:
             raise self.malformed(f"the literal in {self.op} has no integer or float type")
-        count = max(1, (self.width_of[of_type] + 31) // 32)
+        count = (self.width_of[of_type] + 31) // 32
+        if count > 2 and self.op == Op.Switch:
+            raise self.malformed(f"the selector of {self.op} is wider than 64 bits")
         if count == 2:
             self.operands.append(Wide(self.word() | self.word() << 32))
         else:
@@ -198,6 +206,11 @@ _LITERAL_READERS = {
 }
 
 
+def decode_instructions(words: Sequence[int], source: str, lines: Mapping[int, int]) -> list[Instruction]:
+    """Read what follows the header. `lines` maps word offsets to lines of text, for errors."""
+    return _Decoder(words, source, lines).read_all()
+
+
 def decode(data: bytes, source: str) -> tuple[Header, list[Instruction]]:
     """Read a binary module in either byte order. `source` names it in errors."""
 
@@ -215,12 +228,12 @@ def decode(data: bytes, source: str) -> tuple[Header, list[Instruction]]:
         raise refuse(f"its version word {packed:#010x} is none of SPIR-V 1.0 to 1.{VERSIONS[-1][1]}")
     if not 0 < bound <= MAX_BOUND:
         raise refuse(f"its id bound of {bound} is outside SPIR-V's range of 1 to {MAX_BOUND}")
-    return Header(version, generator, bound, schema), _Decoder(words, source).read_all()
+    return Header(version, generator, bound, schema), decode_instructions(words, source, {})
 
 
-def encode_instruction(inst: Instruction) -> list[int]:
-    words = [0, *filter(None, (inst.type, inst.id))]
-    for operand in inst.operands:
+def encode_operands(operands: Iterable[Any]) -> list[int]:
+    words: list[int] = []
+    for operand in operands:
         if type(operand) is str:
             data = operand.encode("utf-8", "surrogateescape")
             # The terminator is mandatory, so an aligned string gains a whole word.
@@ -230,6 +243,11 @@ def encode_instruction(inst: Instruction) -> list[int]:
             words += (operand & 0xFFFFFFFF, operand >> 32)
         else:
             words.append(operand)
+    return words
+
+
+def encode_instruction(inst: Instruction) -> list[int]:
+    words = [0, *filter(None, (inst.type, inst.id)), *encode_operands(inst.operands)]
     if len(words) > MAX_INSTRUCTION_WORDS:
         cause = f"it needs {len(words)} words, and an instruction holds at most {MAX_INSTRUCTION_WORDS}"
         raise UnsupportedError(cause, place=str(inst), remedy="split the constant, string or list")

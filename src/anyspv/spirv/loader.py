@@ -2,17 +2,38 @@
 
 import os
 
+from anyspv.errors import ArgumentError
 from anyspv.files import StrPath, read_file
+from anyspv.spirv.assembler import assemble
+from anyspv.spirv.binary import BYTE_ORDERS
+from anyspv.spirv.foreign import foreign_file, is_assembly
+from anyspv.spirv.grammar import Version
 from anyspv.spirv.module import Module
 
 ModuleSource = Module | StrPath | bytes | bytearray | memoryview
 MAX_MODULE_BYTES = 256 << 20
 
 
+def parse_text(data: bytes, source: str, version: Version | None = None) -> Module:
+    """Read assembly text, without validating it."""
+    if not is_assembly(data):
+        raise foreign_file(data, source)
+    return assemble(data.decode("utf-8-sig", "surrogateescape"), source, version)
+
+
+def parse(data: bytes, source: str = "<module>") -> Module:
+    """Read a binary or assembly text, without validating it."""
+    return Module.from_binary(data, source) if data[:4] in BYTE_ORDERS else parse_text(data, source)
+
+
 def load(source: ModuleSource) -> Module:
-    """Read a module from a path or from bytes."""
+    """Read a module, as a binary or as assembly text, from a path or from bytes."""
     if isinstance(source, Module):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return Module.from_binary(bytes(source))
-    return Module.from_binary(read_file(source, MAX_MODULE_BYTES), os.fspath(source))
+        return parse(bytes(source))
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(f"a {type(source).__name__} is not a module", remedy="give a path, bytes or a Module")
+    if isinstance(source, str) and "\n" in source:
+        raise ArgumentError("a str is taken as a path, and this one has several lines", remedy="pass text.encode()")
+    return parse(read_file(source, MAX_MODULE_BYTES), os.fspath(source))

@@ -35,8 +35,15 @@ class Function(NamedTuple):
 class Module:
     """A SPIR-V module. It never changes: transforms return new ones. `bytes(module)` is its binary."""
 
-    def __init__(self, header: binary.Header, instructions: Iterable[Instruction], source: str = "<module>") -> None:
+    def __init__(
+        self,
+        header: binary.Header,
+        instructions: Iterable[Instruction],
+        source: str = "<module>",
+        lines: Mapping[int, int] | None = None,
+    ) -> None:
         self._header, self._instructions, self._source = header, tuple(instructions), source
+        self._lines = lines or {}  # of assembly text, by word offset
 
     @classmethod
     def from_binary(cls, data: bytes, source: str = "<module>") -> "Module":
@@ -176,7 +183,7 @@ class Module:
     def place(self, inst: Instruction) -> str:
         """Where an instruction stands, as in "blur.spv, word 41: %7 = OpTypeFloat 64"."""
         offset = self._offsets.get(id(inst))
-        return f"{self.source}: {inst}" if offset is None else f"{self.source}, word {offset}: {inst}"
+        return f"{self.source if offset is None else binary.position(self.source, offset, self._lines)}: {inst}"
 
     def error(
         self, kind: type[ErrorT], inst: Instruction, cause: str, remedy: str = "rebuild the module from its source"
