@@ -10,6 +10,10 @@ from anyspv.errors import ArgumentError
 StrPath = str | os.PathLike[str]
 
 
+class FileError(ArgumentError):
+    """A file cannot be read or written."""
+
+
 def read_file(path: StrPath, limit: int) -> bytes:
     """Return the file's bytes; refuse one of more than `limit`."""
     try:
@@ -17,10 +21,10 @@ def read_file(path: StrPath, limit: int) -> bytes:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         cause = f"cannot read it: {getattr(error, 'strerror', error)}"
-        raise ArgumentError(cause, place=os.fspath(path), remedy="check the path and its permissions") from None
+        raise FileError(cause, place=os.fspath(path), remedy="check the path and its permissions") from None
     if len(data) > limit:
         cause = f"it is larger than the limit of {limit >> 20} MiB"
-        raise ArgumentError(cause, place=os.fspath(path), remedy="check that it is the right file, or split it")
+        raise FileError(cause, place=os.fspath(path), remedy="check that it is the right file, or split it")
     return data
 
 
@@ -41,4 +45,4 @@ def write_file(path: StrPath, data: bytes) -> None:
             draft.unlink(missing_ok=True)
     except (OSError, ValueError) as error:
         cause = f"cannot write it: {getattr(error, 'strerror', error)}"
-        raise ArgumentError(cause, place=os.fspath(path), remedy="check the folder and its permissions") from None
+        raise FileError(cause, place=os.fspath(path), remedy="check the folder and its permissions") from None

@@ -1,0 +1,111 @@
+"""What the commands share: reading modules, writing results, and showing text safely.
+
+A command reports failure by raising an anyspv.Error, or `typer.Exit(1)` after printing its findings.
+"""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anyspv.errors import ArgumentError, printable
+from anyspv.files import FileError, read_file, write_file
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+    from anyspv.spirv.grammar import Version
+    from anyspv.spirv.module import Module
+
+PIPE = "-"
+
+ModuleArgument = Annotated[
+    str, typer.Argument(metavar="MODULE", help="A SPIR-V binary or assembly text, or - for standard input.")
+]
+OutputOption = Annotated[
+    str, typer.Option("--output", "-o", metavar="OUT", help="The file to write, or - for standard output.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+
+
+def source_name(path: str) -> str:
+    return "<stdin>" if path == PIPE else path
+
+
+def read_input(path: str) -> bytes:
+    """The bytes of a file, or of standard input."""
+    from anyspv.spirv.loader import MAX_MODULE_BYTES
+
+    if path != PIPE:
+        return read_file(path, MAX_MODULE_BYTES)
+    data = sys.stdin.buffer.read(MAX_MODULE_BYTES + 1) if sys.stdin else b""
+    if len(data) > MAX_MODULE_BYTES:
+        cause = f"it is larger than the limit of {MAX_MODULE_BYTES >> 20} MiB"
+        raise FileError(cause, place=source_name(path), remedy="check that it is the right input")
+    return data
+
+
+def read_module(path: str) -> "Module":
+    """A valid module from a file, or from standard input."""
+    import anyspv
+    from anyspv.spirv.loader import parse
+
+    return anyspv.load(parse(read_input(path), source_name(path)) if path == PIPE else path)
+
+
+def write_output(path: str, data: bytes | str) -> None:
+    """Replace a file in one step, or write to standard output. A terminal gets no binary and no control codes."""
+    if path == PIPE and sys.stdout.isatty():
+        if isinstance(data, bytes):
+            raise ArgumentError("the output is binary, and this is a terminal", remedy="give -o FILE, or a pipe")
+        data = printable(data)
+    if isinstance(data, str):
+        data = data.encode("utf-8", "surrogateescape")
+    if path == PIPE:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        write_file(path, data)
+
+
+def parse_version(text: str) -> "Version":
+    """A SPIR-V version as a user types it, such as "1.4"."""
+    from anyspv.spirv.grammar import VERSIONS
+
+    known = {f"{major}.{minor}": (major, minor) for major, minor in VERSIONS}
+    if version := known.get(text.strip().lower().removeprefix("spv")):
+        return version
+    raise ArgumentError(f"{text!r} is not a SPIR-V version", remedy=f"give one of {', '.join(known)}")
+
+
+def print_json(report: Any) -> None:
+    print(json.dumps(report, indent=2))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A Rich console on which a str is never markup or a control code. For styles, pass `rich.text.Text`.
+
+    Into a pipe or file it wraps nothing, so that every name stays whole for grep.
+    """
+    from rich.console import Console
+
+    class PlainConsole(Console):
+        def render_str(self, text: str, **options: Any) -> Any:
+            return super().render_str(printable(text), **options)
+
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1 << 20
+    return PlainConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def table(*headings: str) -> "Table":
+    """A table in the style that all commands use. Long cells fold rather than lose their end."""
+    from rich.table import Column, Table
+
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=None, pad_edge=False, show_header=any(headings), header_style="bold")
