@@ -5,11 +5,12 @@ A command reports failure by raising an anyspv.Error, or `typer.Exit(1)` after p
 
 import json
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from anyspv.errors import ArgumentError, printable
+from anyspv.errors import ArgumentError, Error, printable
 from anyspv.files import FileError, read_file, write_file
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from anyspv.spirv.module import Module
 
 PIPE = "-"
+_REPORTED_FAILURES = 20
 
 ModuleArgument = Annotated[
     str, typer.Argument(metavar="MODULE", help="A SPIR-V binary or assembly text, or - for standard input.")
@@ -83,6 +85,24 @@ def parse_version(text: str) -> "Version":
 
 def print_json(report: Any) -> None:
     print(json.dumps(report, indent=2))
+
+
+def error_json(error: Error) -> dict[str, str]:
+    return {"place": error.place, "cause": error.cause, "remedy": error.remedy}
+
+
+def finish(failures: Sequence[Error]) -> None:
+    """End a command that went on past its failures: report them, and exit 1 if there were any."""
+    for failure in failures[:_REPORTED_FAILURES]:
+        print(f"anyspv: {failure}", file=sys.stderr)
+    if len(failures) > _REPORTED_FAILURES:
+        print(f"anyspv: and {len(failures) - _REPORTED_FAILURES:,} more; --json lists them all", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -1,7 +1,7 @@
 """A SPIR-V module: a flat, unchanging list of instructions, and indexes built from it on demand."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from anyspv.errors import Error
 from anyspv.spirv import binary
 from anyspv.spirv.constants import SpecConstant, fold_integers, read_spec_constants
-from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, Op, Version
+from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, LinkageType, Op, Version
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.signature import Signature, read_signatures
 from anyspv.spirv.types import Type, read_types
@@ -97,6 +97,20 @@ class Module:
     def spec_constants(self) -> tuple[SpecConstant, ...]:
         """The specialisation constants that a caller can set."""
         return read_spec_constants(self)
+
+    def _linked_names(self, linkage: Container[Enumerant]) -> frozenset[str]:
+        decorated = (own for own in self._decorations.values() if Decoration.BuiltIn not in own)
+        links = filter(None, (own.get(Decoration.LinkageAttributes) for own in decorated))
+        return frozenset(name for name, kind in links if kind in linkage)
+
+    @property
+    def imports(self) -> frozenset[str]:
+        """Names of the functions and variables that it takes from other modules, built-in variables aside."""
+        return self._linked_names({LinkageType.Import})
+
+    @property
+    def exports(self) -> frozenset[str]:
+        return self._linked_names(set(LinkageType) - {LinkageType.Import})
 
     @cached_property
     def definitions(self) -> Mapping[int, Instruction]:

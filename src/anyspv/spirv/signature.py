@@ -20,6 +20,7 @@ BUFFER_STORAGE = frozenset(
         StorageClass.HostOnlyINTEL,
     }
 )
+_NAMES_PREFIX = "kernel_arg_name."
 _VALUE_KINDS: dict[str, ParameterKind] = {
     "bool": "scalar",
     "int": "scalar",
@@ -92,13 +93,23 @@ def _named_parameters(module: "Module", function: Id) -> tuple[Instruction, ...]
     return own.parameters
 
 
-def _signature(module: "Module", function: Id, name: str) -> Signature:
+def _recorded_names(module: "Module") -> dict[str, list[str]]:
+    """Parameter names by kernel, from strings of the form "kernel_arg_name.KERNEL.a,b,"."""
+    recorded = {}
+    for inst in module.instructions:
+        if inst.op == Op.String and inst.operands[0].startswith(_NAMES_PREFIX):
+            kernel, _, names = inst.operands[0].removeprefix(_NAMES_PREFIX).rpartition(".")
+            recorded[kernel] = names.removesuffix(",").split(",")
+    return recorded
+
+
+def _signature(module: "Module", function: Id, name: str, recorded: list[str]) -> Signature:
     parameters, end = [], 0
     pairs = zip(module.functions[function].parameters, _named_parameters(module, function), strict=True)
     for index, (inst, named) in enumerate(pairs):
         kind, value_type = _classify(module, inst)
         offset = align_up(end, value_type.alignment)
-        label = module.names.get(named.id) or f"arg{index}"
+        label = "".join(recorded[index : index + 1]) or module.names.get(named.id) or f"arg{index}"
         parameters.append(Parameter(index, label, kind, value_type, inst.id, offset))
         end = offset + value_type.size
     modes = module.execution_modes.get(function, {})
@@ -111,9 +122,10 @@ def _signature(module: "Module", function: Id, name: str) -> Signature:
 def read_signatures(module: "Module") -> dict[str, Signature]:
     """Every kernel by name. Of function variants that share a name, the first stands for all."""
     signatures: dict[str, Signature] = {}
+    recorded = _recorded_names(module)
     for inst in module.instructions:
         if inst.op in (Op.EntryPoint, Op.ConditionalEntryPointINTEL):
             model, function, name = inst.operands[inst.op != Op.EntryPoint :][:3]
             if model == ExecutionModel.Kernel and name not in signatures:
-                signatures[name] = _signature(module, function, name)
+                signatures[name] = _signature(module, function, name, recorded.get(name, []))
     return signatures

@@ -1,0 +1,1 @@
+"""Find the SPIR-V modules inside other files."""
