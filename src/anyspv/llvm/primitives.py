@@ -31,14 +31,19 @@ Sub-groups are runs of consecutive linear local ids. These act on the work-items
     T @anyspv.subgroup.reduce.OP.T(T)           OP in GROUP_OPERATIONS
     T @anyspv.subgroup.scan.OP.T(T)             inclusive
 
+A call carries the attribute "whole" where the whole sub-group must reach it.
+
 Work-group collectives, the other sub-group operations, async copies and printf are built from these.
-Atomics are LLVM's own instructions.
+Atomics are LLVM's own instructions. Integer division is unguarded.
+Variables are named after their ids: `@local.12`, `@constant.12` and the `alloca` `%v12`.
 """
 
 from typing import Final
 
 KERNEL_SYMBOL: Final = "anyspv.kernel"
 DATA_LAYOUT: Final = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
+
+MAX_WORK_GROUP_SIZE: Final = 4096
 
 PRIVATE, GLOBAL, CONSTANT, LOCAL, GENERIC = range(5)
 
@@ -48,8 +53,17 @@ PER_DIMENSION: Final = (
     "group_id",
     "global_size",
     "local_size",
+    "enqueued_local_size",  # as launched; `local_size` is less in the last group of a non-uniform range
     "group_count",
     "global_offset",
 )
 COUNTS: Final = ("work_dim", "subgroup_max_size")
 GROUP_OPERATIONS: Final = tuple("add mul smin smax umin umax and or xor fadd fmul fmin fmax".split())  # noqa: SIM905
+
+# Attributes of: ids and addresses; sub-group operations; barriers; `position` and `unreachable`; definitions.
+# An imaginary side effect keeps a call where it is, and `nomerge` keeps the calls of two branches apart.
+PURE: Final = "memory(none) speculatable nounwind willreturn"
+COLLECTIVE: Final = "convergent nomerge nounwind willreturn memory(inaccessiblemem: readwrite)"
+BARRIER: Final = "convergent nomerge nounwind"
+MARKER: Final = "nomerge nounwind willreturn memory(inaccessiblemem: readwrite)"
+INLINED: Final = "alwaysinline convergent nounwind"

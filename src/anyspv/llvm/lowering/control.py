@@ -1,0 +1,134 @@
+"""Blocks, branches, phis and the arguments of calls."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from anyspv.errors import InvalidModuleError
+from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
+from anyspv.llvm.text import Value, from_bits
+from anyspv.spirv.grammar import Op
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.module import Block, Function
+
+HANDLERS = Handlers()
+
+_HINTS = (
+    Op.Nop,
+    Op.Line,
+    Op.NoLine,
+    Op.LoopMerge,
+    Op.SelectionMerge,
+    Op.LoopControlINTEL,
+    Op.LifetimeStart,
+    Op.LifetimeStop,
+    Op.AssumeTrueKHR,
+    Op.UntypedPrefetchKHR,
+    Op.SubgroupBlockPrefetchINTEL,
+)
+HANDLERS.update(dict.fromkeys(_HINTS, lambda f, inst: None))
+
+
+@HANDLERS.of(Op.Branch)
+def _branch(f: Body, inst: Instruction) -> None:
+    f.do(f"br label %b{inst.operands[0]:d}")
+
+
+@HANDLERS.of(Op.BranchConditional)
+def _branch_conditional(f: Body, inst: Instruction) -> None:
+    condition, taken, other = inst.operands[:3]
+    f.do(f"br {f[condition]}, label %b{taken:d}, label %b{other:d}")
+
+
+@HANDLERS.of(Op.Switch)
+def _switch(f: Body, inst: Instruction) -> None:
+    selector, default, cases = f[inst.operands[0]], inst.operands[1], inst.operands[2:]
+    targets = {from_bits(selector.type, bits): label for bits, label in zip(cases[::2], cases[1::2], strict=True)}
+    if 2 * len(targets) != len(cases):
+        raise InvalidModuleError("two cases have the same value", remedy="rebuild the module from its source")
+    rows = "".join(f"\n    {value}, label %b{label:d}" for value, label in targets.items())
+    f.do(f"switch {selector}, label %b{default:d} [{rows}\n  ]")
+
+
+@HANDLERS.of(Op.Return)
+def _return(f: Body, inst: Instruction) -> None:
+    f.do("ret void")
+
+
+def _terminator(block: Block) -> int:
+    """Its index; line information may follow it."""
+    return next(n for n in reversed(range(len(block.body))) if block.body[n].op.category == "Control-Flow")
+
+
+def _successors(block: Block) -> Sequence[Id]:
+    """Once for each edge."""
+    inst = block.body[_terminator(block)]
+    if inst.op == Op.Branch:
+        return inst.operands
+    if inst.op == Op.BranchConditional:
+        return inst.operands[1:3]
+    return inst.operands[1::2] if inst.op == Op.Switch else ()
+
+
+def _reachable_blocks(function: Function) -> list[Block]:
+    """In reverse postorder, so that definitions precede uses whatever order the producer chose."""
+    unseen = {block.label: block for block in function.blocks[1:]}
+    order, path = [], [(function.blocks[0], list(_successors(function.blocks[0])))]
+    while path:
+        block, targets = path[-1]
+        if not targets:
+            order.append(block)
+            path.pop()
+        elif following := unseen.pop(targets.pop(), None):
+            path.append((following, list(_successors(following))))
+    return order[::-1]
+
+
+def _incoming(f: Body, phi: Instruction, edges: Sequence[Id]) -> list[tuple[Id, Id]]:
+    """(value, predecessor) for each edge: LLVM wants a predecessor as often as it branches here."""
+    given = dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))
+    if missing := set(edges) - given.keys():
+        raise f.module.error(InvalidModuleError, phi, f"it has no value for the branch from {min(missing)!r}")
+    return [(given[edge], edge) for edge in edges]
+
+
+def write_blocks(f: Body, function: Function) -> None:
+    """Write the function's code; its parameters must have their values."""
+    blocks = _reachable_blocks(function)
+    edges: dict[Id, list[Id]] = defaultdict(list)
+    for block in blocks:
+        for target in _successors(block):
+            edges[target].append(block.label)
+
+    # An aggregate phi has a mailbox, which each predecessor fills before it branches.
+    phis = {block.label: [inst for inst in block.body if inst.op == Op.Phi] for block in blocks}
+    mailboxes: dict[Id, Value] = {}
+    posts: dict[Id, list[tuple[Instruction, Id]]] = defaultdict(list)
+    for label, own_phis in phis.items():
+        for phi in own_phis:
+            if is_aggregate(f.module.types[phi.type]):
+                mailboxes[phi.id] = f.slot(phi)
+                for value, edge in dict.fromkeys(_incoming(f, phi, edges[label])):
+                    posts[edge].append((phi, value))
+
+    unfinished = []
+    f.do(f"br label %b{blocks[0].label:d}")
+    for block in blocks:
+        f.label(f"b{block.label:d}")
+        for phi in sorted(phis[block.label], key=lambda phi: phi.id in mailboxes):
+            if phi.id in mailboxes:
+                own, f.values[phi.id] = f.module.types[phi.type], f.slot(phi)
+                f.store(own, f[phi.id], mailboxes[phi.id], own.alignment)
+            else:
+                f.values[phi.id] = f.emit(f.type(phi), f"phi {f.type(phi)} ")
+                unfinished.append((len(f.lines) - 1, phi, block.label))
+        end = _terminator(block)
+        for inst in block.body[:end]:
+            if inst.op != Op.Phi:
+                f.translate(inst)
+        for phi, value in posts[block.label]:
+            own = f.module.types[phi.type]
+            f.assign(own, mailboxes[phi.id], value, own.alignment)
+        f.translate(block.body[end])
+
+    for line, phi, label in unfinished:
+        f.lines[line] += ", ".join(f"[{f[value].name}, %b{edge:d}]" for value, edge in _incoming(f, phi, edges[label]))

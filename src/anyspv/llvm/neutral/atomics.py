@@ -1,0 +1,125 @@
+"""Atomics, fences and barriers.
+
+Every atomic has the widest scope. A narrower one could not be trusted: llvm-spirv gives the OpenCL 1.2
+functions work-group scope, even on global memory.
+"""
+
+from anyspv.errors import UnsupportedError
+from anyspv.llvm.lowering.body import Body, Handlers
+from anyspv.llvm.neutral.builtins import barrier
+from anyspv.llvm.neutral.unit import unit_of
+from anyspv.llvm.primitives import BARRIER
+from anyspv.llvm.text import Value, as_integers, constant, lanes, width
+from anyspv.spirv.grammar import MemorySemantics, Op, Scope
+from anyspv.spirv.instruction import Id, Instruction
+
+HANDLERS = Handlers()
+
+_UPDATES = {
+    Op.AtomicExchange: "xchg",
+    Op.AtomicIAdd: "add",
+    Op.AtomicISub: "sub",
+    Op.AtomicIIncrement: "add",
+    Op.AtomicIDecrement: "sub",
+    Op.AtomicSMin: "min",
+    Op.AtomicUMin: "umin",
+    Op.AtomicSMax: "max",
+    Op.AtomicUMax: "umax",
+    Op.AtomicAnd: "and",
+    Op.AtomicOr: "or",
+    Op.AtomicXor: "xor",
+    Op.AtomicFAddEXT: "fadd",
+    Op.AtomicFMinEXT: "fmin",
+    Op.AtomicFMaxEXT: "fmax",
+}
+_ORDERINGS = {(False, False): "monotonic", (True, False): "acquire", (False, True): "release", (True, True): "acq_rel"}
+
+
+def _ordering(f: Body, semantics: Id, reads: bool = True, writes: bool = True) -> str:
+    bits = f.module.integer(semantics)
+    if bits is None or bits & MemorySemantics.SequentiallyConsistent:
+        return "seq_cst"
+    acquires = bits & (MemorySemantics.Acquire | MemorySemantics.AcquireRelease)
+    releases = bits & (MemorySemantics.Release | MemorySemantics.AcquireRelease)
+    return _ORDERINGS[reads and bool(acquires), writes and bool(releases)]
+
+
+def _access(f: Body, inst: Instruction, type_: str, text: str, result: str = "") -> Value:
+    if lanes(type_) or type_ == "i1":
+        raise UnsupportedError(f"atomics on {type_} are not supported", remedy="use an integer or a float")
+    unit_of(f).shares_memory = True
+    f.unit.mark(f, inst)
+    return f.emit(result or type_, f"{text}, align {width(type_) // 8}")
+
+
+@HANDLERS.of(Op.AtomicLoad)
+def _load(f: Body, inst: Instruction) -> Value:
+    address, _, semantics = inst.operands
+    type_ = f.type(inst)
+    return _access(f, inst, type_, f"load atomic {type_}, {f[address]} {_ordering(f, semantics, writes=False)}")
+
+
+@HANDLERS.of(Op.AtomicStore, Op.AtomicFlagClear)
+def _store(f: Body, inst: Instruction) -> None:
+    address, _, semantics, *given = inst.operands
+    value = f[given[0]] if given else constant("i32", 0)
+    _access(f, inst, value.type, f"store atomic {value}, {f[address]} {_ordering(f, semantics, reads=False)}", "void")
+
+
+@HANDLERS.of(*_UPDATES)
+def _update(f: Body, inst: Instruction) -> Value:
+    address, _, semantics, *given = inst.operands
+    value = f[given[0]] if given else constant(f.type(inst), 1)
+    return _access(
+        f, inst, value.type, f"atomicrmw {_UPDATES[inst.op]} {f[address]}, {value} {_ordering(f, semantics)}"
+    )
+
+
+@HANDLERS.of(Op.AtomicFlagTestAndSet)
+def _test_and_set(f: Body, inst: Instruction) -> Value:
+    address, _, semantics = inst.operands
+    return f.compare("ne", _access(f, inst, "i32", f"atomicrmw xchg {f[address]}, i32 1 {_ordering(f, semantics)}"), 0)
+
+
+@HANDLERS.of(Op.AtomicCompareExchange, Op.AtomicCompareExchangeWeak)
+def _compare_exchange(f: Body, inst: Instruction) -> Value:
+    address, _, equal, unequal, *values = inst.operands
+    bits = as_integers(f.type(inst))
+    new, expected = (f.reinterpret(f[value], bits) for value in values)
+    orderings = f"{_ordering(f, equal)} {_ordering(f, unequal, writes=False)}"
+    pair = _access(f, inst, bits, f"cmpxchg {f[address]}, {expected}, {new} {orderings}", f"{{ {bits}, i1 }}")
+    return f.reinterpret(f.emit(bits, f"extractvalue {pair}, 0"), f.type(inst))
+
+
+@HANDLERS.of(Op.MemoryBarrier)
+def _fence(f: Body, inst: Instruction) -> None:
+    unit_of(f).shares_memory = True
+    # OpenCL 1.2's fences name no ordering, and LLVM has no fence without one.
+    f.do(f"fence {_ordering(f, inst.operands[-1]).replace('monotonic', 'acq_rel')}")
+
+
+def is_workgroup(f: Body, scope: Id) -> bool:
+    """Tell the two execution scopes apart."""
+    value = f.module.integer(scope)
+    if value not in (Scope.Workgroup, Scope.Subgroup):
+        name = "not a constant" if value is None else Scope.by_value.get(value, value)
+        raise UnsupportedError(f"its execution scope is {name}", remedy="use the Workgroup or Subgroup scope")
+    return value == Scope.Workgroup
+
+
+def group_barrier(f: Body, inst: Instruction) -> None:
+    f.unit.mark(f, inst)
+    if is_workgroup(f, inst.operands[0]):
+        barrier(f)
+    else:
+        f.external("void", "@anyspv.subgroup.barrier", [], BARRIER)
+
+
+@HANDLERS.of(Op.ControlBarrier)
+def _control_barrier(f: Body, inst: Instruction) -> None:
+    beyond_group = f.module.integer(inst.operands[1]) in (Scope.Device, Scope.CrossDevice, None)
+    if beyond_group:
+        _fence(f, inst)
+    group_barrier(f, inst)
+    if beyond_group:
+        _fence(f, inst)

@@ -1,0 +1,102 @@
+"""Functions, calls and returns. An aggregate result goes through a hidden first parameter."""
+
+from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.llvm.data import import_name
+from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
+from anyspv.llvm.lowering.control import write_blocks
+from anyspv.llvm.neutral.imports import call_import
+from anyspv.llvm.neutral.unit import NeutralUnit
+from anyspv.llvm.primitives import INLINED, MARKER
+from anyspv.llvm.text import Value, listed
+from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.module import Function, Module
+
+HANDLERS = Handlers()
+
+MAX_INLINED_INSTRUCTIONS = 20_000_000
+
+
+def symbol_of(function: Id) -> str:
+    return f"@function.{function:d}"
+
+
+@HANDLERS.of(Op.FunctionCall)
+def _call(f: Body, inst: Instruction) -> Value:
+    callee, *arguments = inst.operands
+    if not f.module.functions[callee].blocks:
+        return call_import(f, inst, import_name(f.module, callee) or f.module.names.get(callee, repr(callee)))
+    values = [f.private(argument) for argument in arguments]
+    if not is_aggregate(f.module.types[inst.type]):
+        return f.call(f.type(inst), symbol_of(callee), values)
+    result = f.slot(inst)
+    f.call("void", symbol_of(callee), [result, *values])
+    return result
+
+
+@HANDLERS.of(Op.ReturnValue)
+def _return_value(f: Body, inst: Instruction) -> None:
+    (value,) = inst.operands
+    if f.result:
+        own = f.module.type_of(value)
+        f.assign(own, f.result, value, own.alignment)
+    f.do("ret void" if f.result else f"ret {f[value]}")
+
+
+@HANDLERS.of(Op.Unreachable)
+def _unreachable(f: Body, inst: Instruction) -> None:
+    f.unit.mark(f, inst)
+    f.external("void", "@anyspv.unreachable", [], MARKER)
+    f.do("ret void" if f.returns == "void" else f"ret {f.returns} zeroinitializer")
+
+
+def _receive(f: Body, inst: Instruction) -> Value:
+    """Declare a parameter. The callee makes the copy that ByVal asks for."""
+    received = f.values[inst.id] = f.register(f.type(inst))
+    held = f.module.types[inst.type].pointee
+    if held and FunctionParameterAttribute.ByVal in f.module.decorations_of(inst.id).get(Decoration.FuncParamAttr, ()):
+        own = f.slot(inst, held)
+        f.copy(own, received, held.size, f.unit.alignment(held, held.alignment))
+        f.values[inst.id] = f.reinterpret(own, received.type)
+    return received
+
+
+def define_function(unit: NeutralUnit, function: Function) -> None:
+    f, definition = Body(unit), function.definition
+    with f.placed(definition):
+        if is_aggregate(unit.module.types[definition.type]):
+            f.result = f.register("ptr")
+        else:
+            f.returns = f.type(definition)
+        parameters = [f.result] * bool(f.result) + [_receive(f, inst) for inst in function.parameters]
+        write_blocks(f, function)
+    symbol = symbol_of(definition.id)
+    unit.definitions[symbol] = f.definition(f"internal {f.returns} {symbol}({listed(parameters)}) {INLINED}")
+
+
+def reached_functions(module: Module, entry: Id) -> list[Function]:
+    """Those with bodies, callees first. Refuses what could not be inlined."""
+
+    def callees(function: Id) -> list[Id]:
+        blocks = module.functions[function].blocks
+        return [inst.operands[0] for block in blocks for inst in block.body if inst.op == Op.FunctionCall]
+
+    sizes: dict[Id, int] = {}  # once inlined
+    path = {entry: iter(callees(entry))}
+    while path:
+        current = next(reversed(path))
+        function = module.functions[current]
+        callee = next((callee for callee in path[current] if callee not in sizes), None)
+        if callee in path:
+            raise module.error(InvalidModuleError, function.definition, "it is recursive", "use a loop instead")
+        if callee is not None:
+            path[callee] = iter(callees(callee))
+            continue
+        del path[current]
+        sizes[current] = sum(len(block.body) for block in function.blocks) + sum(
+            map(sizes.__getitem__, callees(current))
+        )
+        if sizes[current] > MAX_INLINED_INSTRUCTIONS:
+            cause = f"with its calls inlined it has over {MAX_INLINED_INSTRUCTIONS:,} instructions"
+            raise module.error(UnsupportedError, function.definition, cause, "turn repeated calls into a loop")
+    return [module.functions[function] for function in sizes if module.functions[function].blocks]

@@ -1,0 +1,78 @@
+"""printf, as plain code that appends a record to the print buffer. `anyspv.llvm.printing` has the layout."""
+
+from collections.abc import Sequence
+
+from anyspv.errors import UnsupportedError
+from anyspv.llvm import printing
+from anyspv.llvm.data import Address, read_variable
+from anyspv.llvm.lowering.body import Body, is_aggregate
+from anyspv.llvm.neutral.unit import NeutralUnit, unit_of
+from anyspv.llvm.primitives import GLOBAL, INLINED, PURE
+from anyspv.llvm.text import Value, constant, is_float, is_pointer, pointer
+from anyspv.spirv.instruction import Id
+
+_STRING_WORD = "@helper.string_word"
+
+
+def _tagged(unit: NeutralUnit, text: str) -> Value:
+    return constant("i64", printing.STRING_TAG + unit.strings.setdefault(text, len(unit.strings)))
+
+
+def _word(f: Body, value: Value) -> Value:
+    if is_pointer(value.type):
+        unit_of(f).looks_up_strings = True
+        return f.call("i64", _STRING_WORD, [f.reinterpret(value, "i64")])
+    if is_float(value.type):
+        return f.reinterpret(f.resize(value, "double"), "i64")
+    return f.resize(value, "i64", signed=value.type != "i1")
+
+
+def _words(f: Body, argument: Id) -> list[Value]:
+    own = f.module.type_of(argument)
+    if is_aggregate(own):
+        raise UnsupportedError(f"printf cannot take a {own}", remedy="pass its members one by one")
+    address = f.unit.constants.address(argument) if own.kind == "pointer" else None
+    if address and (text := f.unit.constants.string(address)) is not None:
+        return [_tagged(unit_of(f), text)]
+    return [_word(f, part) for part in f.split(f[argument])]
+
+
+def _write_record(f: Body, *words: Value) -> None:
+    size = 8 * (1 + len(words))
+    buffer = f.external(pointer(GLOBAL), "@anyspv.print_buffer", [], PURE)
+    # Looking first keeps the cursor from wrapping round, however much more is printed.
+    seen = f.emit("i32", f"load atomic i32, {buffer} monotonic, align 4")
+    f.do(f"br {f.compare('ult', seen, printing.CAPACITY)}, label %claim, label %full")
+    f.label("claim")
+    start = f.emit("i32", f"atomicrmw add {buffer}, i32 {size} monotonic, align 4")
+    f.do(f"br {f.compare('ult', start, printing.CAPACITY)}, label %write, label %full")
+    f.label("write")
+    record = f.offset(buffer, f.resize(start, "i64"))
+    for index, word in enumerate([constant("i64", size), *words]):
+        f.do(f"store {word}, {f.offset(record, printing.HEADER_BYTES + 8 * index)}, align 8")
+    f.do("ret i32 0")
+    f.label("full")
+    f.do(f"store atomic i32 1, {f.offset(buffer, 4)} monotonic, align 4")
+    f.do("ret i32 -1")
+
+
+def printf(f: Body, result: str, arguments: Sequence[Id]) -> Value:
+    words = [word for argument in arguments for word in _words(f, argument)]
+    if 8 * (1 + len(words)) > printing.MAX_RECORD_BYTES:
+        raise UnsupportedError(f"printf is given {len(words)} numbers at once", remedy="split the call")
+    _tagged(unit_of(f), "")  # adapters tell that a kernel prints by its having formats
+    status = unit_of(f).call_helper(f, f"print.{len(words)}", "i32", words, _write_record)
+    return status if result == "void" else f.resize(status, result, signed=True)
+
+
+def define_string_lookup(unit: NeutralUnit) -> None:
+    """For strings chosen at run time: compare the address with that of each literal which the kernel reaches."""
+    f = Body(unit)
+    address = word = f.register("i64")
+    for variable, inst in list(unit.variables.items()):
+        held = read_variable(unit.module, inst).type
+        text = unit.constants.string(Address(variable, 0)) if held.kind == "array" and held.element.size == 1 else None
+        if text is not None:
+            word = f.select(f.compare("eq", address, f.reinterpret(f[variable], "i64")), _tagged(unit, text), word)
+    f.do(f"ret {word}")
+    unit.definitions[_STRING_WORD] = f.definition(f"internal i64 {_STRING_WORD}({address}) {INLINED}")
