@@ -1,0 +1,50 @@
+"""The constants and approximations that scripts/fit_coefficients.py derives. That script defines each one."""
+
+import json
+from collections.abc import Sequence
+from importlib import resources
+
+from anyspv.llvm.library.expression import Value
+from anyspv.llvm.library.floats import mad
+from anyspv.llvm.library.pairs import Pair
+from anyspv.llvm.library.scalars import Scalar
+
+_TABLES: dict[str, dict[str, list[float]]] = json.loads(
+    resources.files(__package__).joinpath("coefficients.json").read_bytes()
+)
+_LONGEST_CHAIN = 8
+
+
+def terms(name: str, type: Scalar) -> list[float]:
+    """A polynomial's coefficients from the constant up, or the parts of a constant from the largest down."""
+    return _TABLES[type.name][name]
+
+
+def pair(name: str, like: Value) -> Pair:
+    high, low, *_ = terms(name, like.type)
+    return Pair(like.like(high), like.like(low))
+
+
+def evaluate(coefficients: Sequence[float], x: Value) -> Value:
+    if len(coefficients) > _LONGEST_CHAIN:
+        # Two chains in x**2 halve the latency. The largest term is added last, so it is rounded only once.
+        square = x * x
+        rest = mad(evaluate(coefficients[2::2], square), x, evaluate(coefficients[1::2], square))
+        return mad(rest, x, coefficients[0])
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = mad(total, x, coefficient)
+    return total
+
+
+def polynomial(name: str, x: Value) -> Value:
+    return evaluate(terms(name, x.type), x)
+
+
+def rational(name: str, x: Value) -> Value:
+    return polynomial(name, x) / polynomial(f"{name}/denominator", x)
+
+
+def odd_polynomial(name: str, x: Value, square: Value) -> Value:
+    """x + x**3 * P(x**2)"""
+    return mad(x * square, polynomial(name, square), x)

@@ -1,0 +1,52 @@
+"""Exact remainders, by long division that takes nearly a whole mantissa of the quotient at a time."""
+
+from anyspv.llvm.library.expression import Value, branch, repeat, select
+from anyspv.llvm.library.floats import copysign, decompose, flip_sign, fused, has_sign, trunc
+from anyspv.llvm.library.scalars import INF, INT
+
+_QUOTIENT_BITS = 7  # as many as remquo promises
+
+
+def _divide(a: Value, b: Value) -> tuple[Value, Value]:
+    """The quotient and the exact remainder of magnitudes, where the quotient fits a mantissa."""
+    quotient = trunc(a / b)
+    rest = select(a < b, a, fused(-quotient, b, a))
+    # The division may have rounded up to the next integer.
+    over = rest < 0
+    return select(over, quotient - 1, quotient), select(over, rest + b, rest)
+
+
+def _modulo(a: Value, b: Value) -> Value:
+    type = a.type
+    limit = b * (1 / type.epsilon)
+
+    def shorten() -> list[Value]:
+        mantissa = decompose(b)[0] * (2 * type.epsilon)
+
+        def step(rest: Value) -> Value:
+            # b, times the power of two that leaves a quotient which just fits.
+            multiple = mantissa * (rest.signed & type.encode(INF)).view(type)
+            return _divide(rest, multiple)[1]
+
+        return [repeat(a, step, lambda rest: rest >= limit)]
+
+    # An infinite dividend or a zero divisor stays out of the loop, and comes out as NaN.
+    [a] = branch((a >= limit) & (a < INF) & (b > 0), shorten, [a])
+    return _divide(a, b)[1]
+
+
+def fmod(x: Value, y: Value) -> Value:
+    return copysign(_modulo(abs(x), abs(y)), x)
+
+
+def remquo(x: Value, y: Value) -> tuple[Value, Value]:
+    b = abs(y)
+    whole, rest = _divide(_modulo(abs(x), b * 2**_QUOTIENT_BITS), b)
+    quotient = select(rest >= 0, whole, 0).to(INT)
+    up = (rest > b - rest) | ((rest == b - rest) & (quotient & 1 != 0))
+    quotient = (quotient + up.to(INT)) & 2**_QUOTIENT_BITS - 1
+    return flip_sign(select(up, rest - b, rest), x), select(has_sign(x) ^ has_sign(y), -quotient, quotient)
+
+
+def remainder(x: Value, y: Value) -> Value:
+    return remquo(x, y)[0]
