@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from anyspv.runtime.program import Program, build
     from anyspv.spirv.loader import load
     from anyspv.spirv.module import Module
+    from anyspv.transforms.specialize import specialize
 
 _HOMES = {
     "Device": "runtime.device",
@@ -31,6 +32,7 @@ _HOMES = {
     "devices": "runtime.discovery",
     "Module": "spirv.module",
     "load": "spirv.loader",
+    "specialize": "transforms.specialize",
 }
 
 __all__ = [
@@ -52,6 +54,7 @@ __all__ = [
     "device",
     "devices",
     "load",
+    "specialize",
 ]
 
 if not TYPE_CHECKING:
