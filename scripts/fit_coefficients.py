@@ -104,10 +104,10 @@ def approximate(name, fit, type):
     return {name: numerator} | ({f"{name}/denominator": denominator} if len(denominator) > 1 else {})
 
 
-def split(number, *widths):
-    """Floats of the given precisions that add up to the number."""
+def split(number, bits, count=2):
+    """Floats that add up to the number."""
     parts = []
-    for bits in widths:
+    for _ in range(count):
         parts.append(rounded(number - mp.fsum(parts), bits))
     return parts
 
@@ -120,15 +120,21 @@ def inverse_turn(width, count):
 
 def constants(type):
     full = PRECISIONS[type]
-    short = full - {"float": 8, "double": 11}[type]  # so that its product with any exponent is exact
+    short = full - {"float": 8, "double": 11}[type]
+
+    def step(number):
+        """Any exponent times the first part is exact. Both are positive, so an infinite one gives no NaN."""
+        high = mp.fadd(number, 0, prec=short, rounding="d")
+        return [float(high), rounded(number - high, full)]
+
     return {
-        "pi": split(mp.pi, full, full, full),
-        "ln(2)": split(mp.ln2, short, full),
-        "log10(2)": split(mp.log10(2), short, full),
-        "log2(e)": split(1 / mp.ln2, full, full),
-        "log10(e)": split(1 / mp.ln10, full, full),
-        "1/3": split(mpf(1) / 3, full, full),
-        "1/(2 pi)": inverse_turn(*{"float": (32, 7), "double": (64, 19)}[type]),
+        "pi": split(mp.pi, full, 3),
+        "ln(2)": step(mp.ln2),
+        "log10(2)": step(mp.log10(2)),
+        "log2(e)": split(1 / mp.ln2, full),
+        "log10(e)": split(1 / mp.ln10, full),
+        "1/3": split(mpf(1) / 3, full),
+        "1/(2 pi)": inverse_turn(*{"float": (32, 8), "double": (64, 20)}[type]),
     }
 
 

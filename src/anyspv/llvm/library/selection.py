@@ -32,13 +32,15 @@ def bitselect(call: Call) -> list[Value]:
 def pick(choices: list[Value], index: Value, count: int = 1) -> list[Value]:
     """choices[index : index + count], by a select for each bit of `index`, so that it needs no memory.
 
-    There are `count - 1` choices more than a power of two, and higher bits of `index` are ignored.
+    Bits of `index` above those needed to reach the last choice are ignored.
     """
-    stride = (len(choices) - count + 1) // 2
-    while stride:
+    for place in reversed(range((len(choices) - count).bit_length())):
+        stride = 1 << place
         bit = index & stride != 0
-        choices = [select(bit, far, near) for near, far in zip(choices, choices[stride:], strict=False)]
-        stride //= 2
+        choices = [
+            select(bit, choices[n + stride], near) if n + stride < len(choices) else near
+            for n, near in enumerate(choices[: stride + count - 1])
+        ]
     return choices
 
 

@@ -62,7 +62,7 @@ def lgamma_r(x: Value) -> tuple[Value, Value]:
     # Below 1, take lgamma(1 + a) and divide by a. Both zeros are factors, which keeps the relative error small.
     shifted = a < 1
     t = select(shifted, a, a - 1)
-    moderate = t * (t - 1) * rational("lgamma", t)
+    moderate = mad(t * (t - 1), rational("lgamma", t), 0)  # adding 0 turns -0 into 0
     large = mad(a - 0.5, log(a) - 1, polynomial("large lgamma", 1 / a))
     core = select(a < _LARGE_LGAMMA, moderate, large)
 
