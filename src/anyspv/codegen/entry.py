@@ -29,7 +29,7 @@ class Field(NamedTuple):
     offset: int
     type: str
     size: int
-    kind: Literal["number", "buffer", "local", "bytes"]
+    kind: Literal["number", "padding", "buffer", "local", "bytes"]
 
 
 def _scalar(type_: Type, offset: int) -> Field:
@@ -60,7 +60,7 @@ def _parameter_fields(parameter: Parameter) -> list[Field]:
     if parameter.kind == "struct":
         # What looks like padding may belong to another member of a union.
         covered = {field.offset + n for field in members for n in range(field.size)}
-        members += [Field(at, "i8", 1, "number") for at in range(start, start + size) if at not in covered]
+        members += [Field(at, "i8", 1, "padding") for at in range(start, start + size) if at not in covered]
     return members
 
 

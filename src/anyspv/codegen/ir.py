@@ -151,11 +151,18 @@ class Function:
             yield from block.phis
             yield from block.body
 
+    def uses(self) -> Iterator[tuple[Node, Block]]:
+        """Each operand and condition, with the block that reads it. A phi's is read in the predecessor."""
+        for block in self.blocks:
+            for phi in block.phis:
+                yield from zip(phi.args, phi.attr, strict=True)
+            yield from ((arg, block) for node in block.body for arg in node.args)
+            if block.condition:
+                yield block.condition, block
+
     def leaves(self) -> list[Node]:
         """The parameters and variables in use."""
-        found = (arg for node in self.nodes() for arg in node.args if arg.op in ("param", "variable"))
-        conditions = (b.condition for b in self.blocks if b.condition and b.condition.op == "param")
-        return list(dict.fromkeys([*found, *conditions]))
+        return list(dict.fromkeys(value for value, _ in self.uses() if value.op in ("param", "variable")))
 
     def substitute(self, replacements: Mapping[Node, Node]) -> None:
         """Make every use of a key use its value instead, following chains, and drop the keys."""

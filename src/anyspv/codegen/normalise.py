@@ -98,13 +98,9 @@ def _one_way_in_and_round(function: Function) -> None:
 def _close_loops(function: Function) -> None:
     loops, home = cfg.innermost_loops(function.blocks), ssa.homes(function)
     escaping = set()
-    for block in function.blocks:
-        uses = [(arg, block) for node in block.body for arg in node.args]
-        uses += [use for phi in block.phis for use in zip(phi.args, phi.attr, strict=True)]
-        uses += [(block.condition, block)] if block.condition else []
-        for value, place in uses:
-            if (loop := loops.get(home[value]) if value in home else None) and place not in loop.blocks:
-                escaping.add(value)
+    for value, place in function.uses():
+        if (loop := loops.get(home[value]) if value in home else None) and place not in loop.blocks:
+            escaping.add(value)
     ssa.demote(function, escaping)
     ssa.promote(function, loops)
 

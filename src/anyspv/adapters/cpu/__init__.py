@@ -1,0 +1,64 @@
+"""The built-in device: this machine's processor, with no driver."""
+
+import os
+from functools import cache
+
+from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options, Span
+from anyspv.adapters.cpu import memory
+from anyspv.environments.host import host_identity
+from anyspv.environments.model import Environment, Limits
+from anyspv.llvm import support
+from anyspv.llvm.primitives import MAX_WORK_GROUP_SIZE
+from anyspv.spirv.grammar import VERSIONS
+from anyspv.spirv.module import Module
+
+LIMITS = Limits(
+    max_work_group_size=MAX_WORK_GROUP_SIZE,
+    max_local_size=(MAX_WORK_GROUP_SIZE,) * 3,
+    local_memory_bytes=1 << 30,
+    argument_bytes=1 << 20,
+    subgroup_sizes=(1, 2, 4, 8, 16, 32, 64),
+)
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
+        name="cpu",
+        versions=frozenset(VERSIONS),
+        capabilities=support.CAPABILITIES,
+        extensions=support.EXTENSIONS,
+        instruction_sets=support.INSTRUCTION_SETS,
+        limits=LIMITS,
+        identity=host_identity(),
+    )
+
+
+class CpuAdapter:
+    """Launches finish before they return, and kernels work on the host's memory in place."""
+
+    @property
+    def environment(self) -> Environment:
+        return _environment()
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return memory.allocate(nbytes)
+
+    def share(self, address: int, nbytes: int) -> Buffer:
+        return memory.HostBuffer(address, nbytes)
+
+    def write(self, span: Span, source: memoryview) -> None:
+        memory.view(span.buffer.address + span.start, span.nbytes)[:] = source.cast("B")
+
+    def read(self, span: Span, destination: memoryview) -> None:
+        destination.cast("B")[:] = memory.view(span.buffer.address + span.start, span.nbytes)
+
+    def load(self, module: Module, options: Options) -> LoadedProgram:
+        from anyspv.adapters.cpu.program import CpuProgram
+
+        return CpuProgram(module, options)
+
+
+def discover() -> list[Found]:
+    unusable = "" if os.name == "posix" else "it needs POSIX threads; use Linux, macOS or WSL"
+    return [Found("anyspv", "host CPU", CpuAdapter, unusable)]

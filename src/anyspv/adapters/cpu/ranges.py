@@ -1,0 +1,82 @@
+"""Turn a launch's range into the units that threads share out."""
+
+import itertools
+import struct
+from collections.abc import Iterator, Mapping
+from math import prod
+from typing import NamedTuple
+
+from anyspv.adapters.base import Grid, Size
+from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, SMALL_RANGE, Plan
+from anyspv.spirv.types import align_up
+
+USUAL_GROUP_SIZE = 256  # GPU kernels seldom expect more
+TILE_ITEMS, TILE_ROWS = 1024, 32
+UNITS_A_THREAD = 64
+_PAGE = 4096
+
+Words = dict[str | int, int]
+
+
+def choose_local_size(global_size: Size) -> Size:
+    """Sizes that divide the range, favouring whole vectors along the first dimension, then large groups."""
+    sizes, room = [], USUAL_GROUP_SIZE
+    for d, extent in enumerate(global_size):
+        divisors = [n for n in range(1, min(room, extent) + 1) if extent % n == 0]
+        sizes.append(max(divisors, key=lambda n: (d == 0 and n % 16 == 0, n)))
+        room //= sizes[-1]
+    return sizes[0], sizes[1], sizes[2]
+
+
+def range_parts(grid: Grid) -> Iterator[Words]:
+    """The launch words and facts of each part of the range that has one size of work-group."""
+    local_size = grid.local_size or choose_local_size(grid.global_size)
+    whole: Words = {"dimensions": grid.dimensions}
+    runs = []
+    for d, (size, local, offset) in enumerate(zip(grid.global_size, local_size, grid.offset, strict=True)):
+        whole |= {f"global.{d}": size, f"local.{d}": local, f"offset.{d}": offset}
+        groups, rest = divmod(size, local)
+        runs.append([run for run in ((0, local, groups), (groups, rest, 1)) if run[1] and run[2]])
+    if all(size + offset <= SMALL_RANGE for size, offset in zip(grid.global_size, grid.offset, strict=True)):
+        whole["small"] = 1
+    if not any(size % local for size, local in zip(grid.global_size, local_size, strict=True)):
+        whole["uniform"] = 1
+    for part in itertools.product(*runs):
+        words = dict(whole)
+        for d, (first, group, count) in enumerate(part):
+            words |= {f"first.{d}": first, f"group.{d}": group, f"units.{d}": count}
+        yield words
+
+
+def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
+    """Grow tiles from one pack, as far as leaves every thread plenty of them."""
+    axes, width, rows = plan.geometry
+    sizes = [words[f"global.{d}"] for d in range(3)]
+    tile = dict(zip(axes, (width, rows, 1), strict=True))
+
+    def counts() -> list[int]:
+        return [-(-sizes[d] // tile[d]) for d in range(3)]
+
+    # Rows are packed together where they share loads, and then a tall tile shares them in the cache too.
+    for d, most in [(axes[1], TILE_ROWS if rows > 1 else 1), *((d, TILE_ITEMS) for d in axes)]:
+        while tile[d] < min(most, sizes[d]) and prod(tile.values()) < TILE_ITEMS:
+            if prod(counts()) < 2 * UNITS_A_THREAD * threads and threads > 1:
+                break
+            tile[d] *= 2
+    return {f"tile.{d}": tile[d] for d in range(3)} | {f"units.{d}": count for d, count in enumerate(counts())}
+
+
+class Layout(NamedTuple):
+    header: bytes  # the launch words
+    units: int
+    scratch_size: int
+
+
+def lay_out(plan: Plan, words: Words, local_end: int, threads: int) -> Layout:
+    """`local_end` is where local memory ends in the scratch."""
+    words = words | ({} if plan.grouped else _tiles(plan, words, threads))
+    items, start = plan.items([words[f"group.{d}"] for d in range(3)]), align_up(local_end, plan.alignment)
+    scratch_size = align_up(start + items * plan.item_bytes, max(plan.alignment, _PAGE))
+    words |= {"items": items, "items_start": start, "scratch_size": scratch_size}
+    header = struct.pack(f"{len(LAUNCH_WORDS)}Q", *(words.get(name, 0) for name in LAUNCH_WORDS))
+    return Layout(header.ljust(ARGUMENTS_START, b"\0"), prod(words[f"units.{d}"] for d in range(3)), scratch_size)

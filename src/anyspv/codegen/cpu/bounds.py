@@ -1,0 +1,98 @@
+"""Bounds on integers, which show that an index cannot wrap between one lane and the next.
+
+They hold for idle lanes too, so they rest on no branch condition and no `nsw` flag.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from anyspv.codegen import ir
+from anyspv.codegen.ir import Function, Node
+
+
+class Bounds(NamedTuple):
+    """As signed numbers."""
+
+    low: int
+    high: int
+
+
+def arithmetic_op(node: Node) -> str:
+    """The operation to reason with. Each substitute gives an active lane the same result, and idle ones a tidier."""
+    if node.op == "or" and "disjoint" in node.flags:
+        return "add"
+    if node.op == "zext" and "nneg" in node.flags:
+        return "sext"
+    return str(node.attr) if node.op == "intrinsic" else node.op
+
+
+def _whole(type_: str) -> Bounds:
+    half = 1 << (ir.bits(type_) - 1)
+    return Bounds(-half, half - 1)
+
+
+def _product(a: Bounds, b: Bounds) -> Bounds:
+    corners = [x * y for x in a for y in b]
+    return Bounds(min(corners), max(corners))
+
+
+def _shifted(a: Bounds, b: Bounds, shift: Callable[[int, int], int]) -> Bounds | None:
+    return Bounds(shift(a.low, b.low), shift(a.high, b.low)) if 0 <= b.low == b.high < 128 else None
+
+
+def _masked(a: Bounds, b: Bounds) -> Bounds | None:
+    ceilings = [side.high for side in (a, b) if side.low >= 0]
+    return Bounds(0, min(ceilings)) if ceilings else None
+
+
+def _least(a: Bounds, b: Bounds) -> Bounds:
+    return Bounds(min(a.low, b.low), min(a.high, b.high))
+
+
+_RULES: dict[str, Callable[..., Bounds | None]] = {
+    "add": lambda a, b: Bounds(a.low + b.low, a.high + b.high),
+    "sub": lambda a, b: Bounds(a.low - b.high, a.high - b.low),
+    "mul": _product,
+    "shl": lambda a, b: _shifted(a, b, int.__lshift__),
+    "ashr": lambda a, b: _shifted(a, b, int.__rshift__),
+    "lshr": lambda a, b: _shifted(a, b, int.__rshift__) if a.low >= 0 else None,
+    "and": _masked,
+    "udiv": lambda a, b: Bounds(0, a.high // max(b.low, 1)) if a.low >= 0 else None,
+    "urem": lambda a, b: Bounds(0, b.high - 1) if b.low > 0 else None,
+    "smin": _least,
+    "smax": lambda a, b: Bounds(max(a.low, b.low), max(a.high, b.high)),
+    "umin": lambda a, b: _least(a, b) if min(a.low, b.low) >= 0 else _masked(a, b),
+    "select": lambda _, a, b: Bounds(min(a.low, b.low), max(a.high, b.high)),
+    "sext": lambda a: a,
+    "trunc": lambda a: a,
+}
+
+
+class BoundsTable:
+    def __init__(self, function: Function, limits: Mapping[str, int]) -> None:
+        """`limits` has the largest value of each primitive that is never negative."""
+        self._known: dict[Node, Bounds] = {}
+        for node in function.nodes():
+            if ir.is_integer(node.type) and (found := self._derive(node, limits)):
+                whole = _whole(node.type)
+                if whole.low <= found.low and found.high <= whole.high:
+                    self._known[node] = found
+
+    def _derive(self, node: Node, limits: Mapping[str, int]) -> Bounds | None:
+        op = arithmetic_op(node)
+        if op == "primitive" and node.attr in limits:
+            return Bounds(0, limits[node.attr])
+        if op == "zext":
+            source = self[node.args[0]]
+            return source if source.low >= 0 else Bounds(0, (1 << ir.bits(node.args[0].type)) - 1)
+        return _RULES[op](*map(self.__getitem__, node.args)) if op in _RULES else None
+
+    def __getitem__(self, node: Node) -> Bounds:
+        if node.value is not None:
+            return Bounds(node.value, node.value)
+        return self._known.get(node) or _whole(node.type)
+
+    def never_wraps(self, node: Node, stride: int, signed: bool) -> bool:
+        """Whether steps of `stride` between lanes are true steps, and not just equal to it modulo the type's size."""
+        low, high = self[node]
+        return (signed or low >= 0) and high - low + abs(stride) < 1 << ir.bits(node.type)

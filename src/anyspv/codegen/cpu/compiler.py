@@ -1,0 +1,82 @@
+"""From a translated kernel to machine code for a CPU."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+import llvmlite.binding as llvm
+
+from anyspv.codegen import ir
+from anyspv.codegen.cpu import half
+from anyspv.codegen.cpu.driver import write_driver
+from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Facts, Plan
+from anyspv.codegen.cpu.space import Space, choose_space
+from anyspv.codegen.cpu.target import Target, machine_for
+from anyspv.codegen.cpu.vectorise import vectorise
+from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.frontend import optimise, primitives_in, to_kernel_ir
+from anyspv.codegen.origins import ELSEWHERE, find_origins
+from anyspv.spirv.signature import Signature
+
+Form = Literal["object", "assembly", "llvm"]
+
+_WRITERS: dict[Form, Callable[[Any, Any], bytes]] = {
+    "object": lambda machine, module: machine.emit_object(module),
+    "assembly": lambda machine, module: machine.emit_assembly(module).encode(),
+    "llvm": lambda machine, module: str(module).encode(),
+}
+_SYNCHRONISING = ("barrier", "atomic", "cmpxchg", "fence")
+_ABOUT_GROUPS = ("local", "group", "first", "enqueued", "uniform")
+
+
+class Generated(NamedTuple):
+    text: str  # vector LLVM IR
+    plan: Plan
+    assumed: Facts
+
+
+def _simplify(text: str, signature: Signature, space: Space) -> ir.Function:
+    def with_unaliased(offsets: list[int]) -> ir.Function:
+        integers = {offset: value for offset, value in space.facts.items() if isinstance(offset, int)}
+        bodies, declarations = space.bodies(), space.declarations()
+        return to_kernel_ir(
+            text, signature, bodies=bodies, declarations=declarations, integers=integers, unaliased=offsets
+        )
+
+    # `noalias` would also hide what other work-items write, which one that has synchronised may rightly see.
+    if "disjoint" in space.facts and not any(word in text for word in _SYNCHRONISING):
+        function = with_unaliased([field.offset for field in argument_fields(signature) if field.kind == "buffer"])
+        origins = find_origins(function)
+        # A pointer found in memory may lead into any buffer.
+        if not any(ELSEWHERE in origins.get(node.args[0], ()) for node in function.nodes() if node.op in ir.MEMORY):
+            return function
+    return with_unaliased([])
+
+
+def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Space:
+    primitives = primitives_in(text)
+    space = choose_space(facts, primitives, "addrspace(3)" in text, subgroup_size)
+    if space.grouped or any(name.startswith(_ABOUT_GROUPS) for name in primitives):
+        return space
+    # The kernel cannot tell one work-group size from another, so the same code serves them all.
+    kept = {key: value for key, value in facts.items() if not str(key).startswith(_ABOUT_GROUPS)}
+    return choose_space(kept, primitives, False, subgroup_size)
+
+
+def generate(text: str, signature: Signature, facts: Facts, target: Target, width: int | None = None) -> Generated:
+    """Vectorise the translator's `text` for launches of which `facts` hold."""
+    space = _space(text, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    kernel = vectorise(_simplify(text, signature, space), space, target, width)
+    return Generated(
+        write_driver(kernel, argument_fields(signature), target), kernel.plan, frozenset(space.facts.items())
+    )
+
+
+def finish(text: str, target: Target, form: Form = "object") -> bytes:
+    """Optimise LLVM IR and write it in the form asked for."""
+    machine = machine_for(target)
+    header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    helpers = half.CONVERSIONS if "half" in text else ""
+    with llvm.create_context() as context, llvm.parse_assembly(header + text + helpers, context) as module:
+        module.verify()
+        optimise(module, machine, unroll=False)
+        return _WRITERS[form](machine, module)

@@ -1,0 +1,211 @@
+"""Write a region's blocks for one pack, in the order that schedule.py allows.
+
+Phis and the masks of blocks are variables here, which LLVM turns back into registers.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from anyspv.codegen import ir
+from anyspv.codegen.cpu import collective, guards, memory
+from anyspv.codegen.cpu.operations import host_type, operate
+from anyspv.codegen.cpu.pack import EVERY_LANE, Mask, Pack, Parts, index_type
+from anyspv.codegen.ir import Block, Function, Node, incoming
+
+Writer = Callable[[Pack, Node], None]
+
+
+class _PhiPiece(NamedTuple):
+    """Where one representation of a phi is kept: its vectors, or its scalars, guards or offsets."""
+
+    table: dict[Node, Parts]
+    type: str
+    variables: Parts
+    compute: Callable[[Node, int], str]
+
+
+def _needing_vectors(function: Function, pack: Pack) -> set[Node]:
+    """Guarded values that are data, and not only addresses or conditions: their vectors are made once."""
+    data = (node for node in function.nodes() if pack.lanes[node].varying or node.op == "save")
+    return {arg for node in data for arg in node.args[node.op in ir.MEMORY :] if pack.lanes[arg].guarded}
+
+
+class RegionWriter:
+    def __init__(self, pack: Pack, function: Function, writers: Mapping[str, Writer]) -> None:
+        """`writers` handles the operations that depend on the loops around the pack."""
+        self.pack, self.out, self.function, self.writers = pack, pack.out, function, writers
+        self.waiting = pack.lanes.waiting
+        self.order = {block: n for n, block in enumerate(function.blocks)}
+        self.labels = {block: self.out.fresh() for block in function.blocks}
+        self.used = {value for value, _ in function.uses()}
+        self.needing_vectors = _needing_vectors(function, pack)
+        self.mask_rows = len(pack.rows_of(*(block.condition for block in function.blocks if block.condition)))
+        self.mask_types = [pack.mask_type] * self.mask_rows + ["i1", "i1"]
+        self.masks = {
+            block: [self.out.variable(type_) for type_ in self.mask_types]
+            for block in self.order
+            if self.waiting[block]
+        }
+        self.phis = {phi: list(self.pieces(phi)) for block in function.blocks for phi in block.phis}
+
+    def write(self) -> None:
+        self.out.jump(self.labels[self.function.blocks[0]])
+        for block in self.function.blocks:
+            self.enter(block)
+            for node in block.body:
+                self.write_node(node)
+            self.leave(block)
+
+    def write_node(self, node: Node) -> None:
+        pack = self.pack
+        if node.op == "primitive" and node.attr.startswith("subgroup."):
+            collective.write_subgroup(pack, node)
+        elif node.op in self.writers:
+            self.writers[node.op](pack, node)
+        elif node.op in ("load", "store"):
+            memory.write_access(pack, node)
+        elif node.op == "fence":
+            self.out.do(f"fence {node.attr.ordering}")
+        elif node.op not in ir.PURE:
+            collective.write_serial(pack, node, node in self.used)
+        elif pack.lanes[node].varying:
+            pack.vectors[node] = [self.vector_operation(node, row) for row in pack.rows_of(node)]
+        else:
+            guards.write_strided(pack, node)
+            if node in self.needing_vectors:
+                pack.vectors[node] = [pack.vector(node, row) for row in pack.rows_of(node)]
+
+    def vector_operation(self, node: Node, row: int) -> str:
+        pack, first = self.pack, node.args[0]
+        if node.op in ("ptradd", "select") and not pack.lanes[first].by_lane:
+            # With this operand left scalar, LLVM can use it as a gather's base, or choose without a blend.
+            rest = ", ".join(f"{pack.vector_type(arg)} {pack.vector(arg, row)}" for arg in node.args[1:])
+            head = "select i1" if node.op == "select" else "getelementptr i8, ptr"
+            return self.out.value(f"{head} {pack.scalar(first, row)}, {rest}")
+        return operate(self.out, node, [pack.vector(arg, row) for arg in node.args], pack.width)
+
+    def pieces(self, phi: Node) -> Iterator[_PhiPiece]:
+        pack, shape = self.pack, self.pack.lanes[phi]
+        kinds = [(pack.vectors, pack.vector_type(phi), pack.vector)]
+        if not shape.varying:
+            kinds = [(pack.scalars, host_type(phi.type), pack.scalar)]  # type: ignore[list-item]
+        if shape.guarded:
+            kinds.append((pack.guards, "i1", pack.guard))  # type: ignore[arg-type]
+            kinds.append((pack.offsets, host_type(index_type(phi.type), pack.width), self.lane_offsets))  # type: ignore[arg-type]
+        for table, type_, compute in kinds:
+            yield _PhiPiece(table, type_, [self.out.variable(type_) for _ in pack.rows_of(phi)], compute)
+
+    def lane_offsets(self, node: Node, row: int) -> str:
+        """Each lane's true distance from the scalar. A loop that adds a uniform step leaves these unchanged."""
+        pack, out = self.pack, self.out
+        while node.op in ("add", "ptradd") and len(stepped := [a for a in node.args if pack.lanes[a].by_lane]) == 1:
+            (node,) = stepped
+        if node in pack.offsets:
+            return pack.offsets[node][row % len(pack.offsets[node])]
+        if not pack.lanes[node].guarded:
+            return pack.steps(node)
+        whole = host_type(index_type(node.type), pack.width)
+        sides = [pack.vector(node, row), out.splat(host_type(node.type), pack.scalar(node, row), pack.width)]
+        if ir.is_pointer(node.type):
+            sides = [out.value(f"ptrtoint {pack.vector_type(node)} {side} to {whole}") for side in sides]
+        return out.value(f"sub {whole} {sides[0]}, {sides[1]}")
+
+    def load_mask(self, block: Block) -> Mask:
+        *rows, any_lane, all_lanes = map(self.out.load, self.mask_types, self.masks[block])
+        return Mask(rows, any_lane, all_lanes)
+
+    def store_mask(self, block: Block, mask: Mask) -> None:
+        rows = [(mask.rows or ["splat (i1 true)"])[row % (len(mask.rows) or 1)] for row in range(self.mask_rows)]
+        for type_, value, variable in zip(self.mask_types, [*rows, mask.any, mask.all], self.masks[block], strict=True):
+            self.out.store(type_, value, variable)
+
+    def enter(self, block: Block) -> None:
+        pack, out = self.pack, self.out
+        out.start(self.labels[block])
+        pack.mask = EVERY_LANE
+        if self.waiting[block]:
+            mask, body, skip = self.load_mask(block), out.fresh(), out.fresh()
+            out.branch(mask.any, body, skip)
+            out.start(skip)
+            self.go_on(self.waiting[block])
+            out.start(body)
+            pack.mask = mask._replace(any="true")
+        for phi in block.phis:
+            for piece in self.phis[phi]:
+                piece.table[phi] = [out.load(piece.type, variable) for variable in piece.variables]
+
+    def leave(self, block: Block) -> None:
+        pack, out, condition = self.pack, self.out, block.condition
+        if condition is None:
+            if block.successors:
+                self.send(block, [(block.successors[0], pack.mask)])
+            return
+        if not pack.lanes[condition].varying:
+            # Scalar tests usually show that all lanes go one way.
+            rows = pack.rows_of(condition)
+            holds = out.all_of(pack.guard(condition, row) for row in rows)
+            firsts = [pack.scalar(condition, row) for row in rows]
+            tests = [out.all_of(firsts), out.value(f"xor i1 {out.fold('or', 'i1', firsts)}, true")]
+            for successor, test in zip(block.successors, tests, strict=True):
+                if successor is block.successors[0] or pack.lanes.diverges(block):
+                    yes, no = out.fresh(), out.fresh()
+                    test = out.all_of([holds, test])
+                    out.branch(out.value(f"freeze i1 {test}") if pack.lanes.diverges(block) else test, yes, no)
+                    out.start(yes)
+                    self.send(block, [(successor, pack.mask)])
+                    out.start(no)
+        if not pack.lanes.diverges(block):
+            self.send(block, [(block.successors[1], pack.mask)])
+            return
+        yes_rows, no_rows = [], []
+        for row, active in enumerate(pack.mask_rows(self.mask_rows)):
+            taken = out.value(f"freeze {pack.mask_type} {pack.vector(condition, row)}")
+            yes_rows.append(out.value(f"and {pack.mask_type} {active}, {taken}"))
+            no_rows.append(out.value(f"xor {pack.mask_type} {active}, {yes_rows[-1]}"))
+        self.send(block, list(zip(block.successors, map(pack.mask_of, (yes_rows, no_rows)), strict=True)))
+
+    def send(self, block: Block, edges: Sequence[tuple[Block, Mask]]) -> None:
+        """Move the lanes of each mask along its edge, then go to wherever is next."""
+        others = self.waiting[block]
+        for successor, mask in edges:
+            for phi in successor.phis:
+                self.set_phi(phi, incoming(phi, block), mask if successor in others else EVERY_LANE)
+            if successor in self.masks:
+                self.store_mask(
+                    successor, self.joined(self.load_mask(successor), mask) if successor in others else mask
+                )
+        self.go_on(others.union(successor for successor, _ in edges))
+
+    def joined(self, earlier: Mask, later: Mask) -> Mask:
+        pack = self.pack
+        pairs = zip(earlier.rows, later.rows, strict=True)
+        union = pack.mask_of([self.out.fold("or", pack.mask_type, pair) for pair in pairs])
+        either = "true" if later.any == "true" else union.any
+        return Mask(union.rows, either, union.all)
+
+    def set_phi(self, phi: Node, value: Node, mask: Mask) -> None:
+        pack, out = self.pack, self.out
+        for piece in self.phis[phi]:
+            count = len(piece.variables)
+            for row, variable in enumerate(piece.variables):
+                new = piece.compute(value, row)
+                if mask.rows and pack.lanes[phi].varying:
+                    lanes = mask.rows[row % len(mask.rows)] if count > 1 else out.fold("or", pack.mask_type, mask.rows)
+                    old = out.load(piece.type, variable)
+                    new = out.value(f"select {pack.mask_type} {lanes}, {piece.type} {new}, {piece.type} {old}")
+                elif mask.rows:
+                    new = out.select(
+                        pack.row_is_active(mask, row, count), piece.type, new, out.load(piece.type, variable)
+                    )
+                out.store(piece.type, new, variable)
+
+    def go_on(self, places: frozenset[Block]) -> None:
+        """Jump to the earliest of the places where lanes stand, first clearing the others that it will consult."""
+        following = min(places, key=self.order.__getitem__)
+        for block in sorted(self.waiting[following] - places, key=self.order.__getitem__):
+            if block in self.masks:
+                self.store_mask(block, Mask(["zeroinitializer"], "false", "false"))
+            for piece in (piece for phi in block.phis for piece in self.phis[phi]):
+                for variable in piece.variables:
+                    self.out.store(piece.type, "zeroinitializer", variable)
+        self.out.jump(self.labels[following])

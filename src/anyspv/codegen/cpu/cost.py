@@ -1,0 +1,206 @@
+"""Choose a pack's geometry by estimating cycles a work-item.
+
+The figures are rough ones for a recent out-of-order core. They need only rank the choices.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import log2
+from typing import NamedTuple
+
+from anyspv.codegen import cfg, ir
+from anyspv.codegen.cpu.lanes import UNIFORM, Lanes, analyse
+from anyspv.codegen.cpu.memory import MAX_SHUFFLED_STEP, accessed_type
+from anyspv.codegen.cpu.plan import Geometry
+from anyspv.codegen.cpu.regions import is_barrier
+from anyspv.codegen.cpu.space import Space
+from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.ir import Block, Function, Node, incoming
+from anyspv.spirv.types import align_up
+
+TRIPS = 16  # assumed for every loop
+SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 2.0, 0.8, 2.0
+CODE_GROWTH = 0.04  # for each doubling: more vectors in flight must pay for their compile time
+LARGE_FUNCTION = 1500  # nodes; beyond it, one vector has enough independent work
+
+_SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
+
+
+def _slow_cost(node: Node) -> float:
+    if node.op in ir.DIVISIONS and node.args[1].op == "const":
+        return 1.5
+    return _SLOW.get(node.attr if node.op == "intrinsic" else node.op, 0.0)
+
+
+def _latency(node: Node) -> float:
+    if slow := _slow_cost(node):
+        return 2.5 * slow
+    if node.op in ("phi", "freeze", "bitcast", "addrspacecast"):
+        return 0
+    return 6 if node.op == "load" else 4 if node.type in ir.FLOAT_BITS or node.op in ("mul", "fcmp") else 1
+
+
+class _Demand(NamedTuple):
+    """An amount that grows with the pack: for each of (all rows together, each row), a fixed part and one a lane."""
+
+    parts: list[float]
+
+    def add(self, by_row: bool, fixed: float = 0.0, per_lane: float = 0.0) -> None:
+        self.parts[2 * by_row] += fixed
+        self.parts[2 * by_row + 1] += per_lane
+
+    def total(self, lanes: int, rows: int) -> float:
+        shared, shared_lane, own, own_lane = self.parts
+        return shared + shared_lane * lanes + rows * (own + own_lane * lanes)
+
+
+class _Stretch(NamedTuple):
+    """The blocks directly in one loop, or in none."""
+
+    runs: float
+    work: _Demand
+    scalar_work: float
+    registers: _Demand
+    latency: float
+    diverges: bool
+
+
+def _registers(type_: str, target: Target) -> float:
+    """For each lane."""
+    return max(ir.bits(type_), 32 if type_ == "i1" else 8) / target.vector_bits
+
+
+def _lane_work(node: Node, lanes: Lanes, target: Target) -> float:
+    """Cycles for each lane of a node that differs among them."""
+    if node.op in ("load", "store"):
+        stride, size = lanes[node.args[0]].stride, ir.size_of(accessed_type(node))
+        if stride is None or node.attr.ordering or (node.op == "store" and abs(stride) != size):
+            return GATHERED_LANE
+        step = abs(stride) / size
+        return GATHERED_LANE if step > MAX_SHUFFLED_STEP else max(step, 0.5) * _registers(accessed_type(node), target)
+    if node.op not in ir.PURE and node.op not in ("phi", "save", "restore"):
+        return SERIAL_LANE
+    if node.op in ir.DIVISIONS and node.type == "i64":
+        return _slow_cost(node) + GATHERED_LANE
+    widest = max(_registers(one.type, target) for one in (node, *node.args) if one.type != "void")
+    return (_slow_cost(node) or VECTOR) * widest
+
+
+def _peak_registers(nodes: Sequence[Node], lanes: Lanes, target: Target) -> _Demand:
+    """The most vector registers that values made in this stretch need at once."""
+    last_use = {arg: n if node.op != "phi" else len(nodes) for n, node in enumerate(nodes) for arg in node.args}
+    last_use |= {arg: len(nodes) for node in nodes if node.op == "phi" for arg in node.args}
+    freed: dict[int, list[Node]] = {}
+    live, peak = _Demand([0.0] * 4), _Demand([0.0] * 4)
+    for n, node in enumerate(nodes):
+        for dead in freed.pop(n, ()):
+            live.add(lanes[dead].by_row, per_lane=-_registers(dead.type, target))
+        if lanes[node].varying and last_use.get(node, n) > n:
+            live.add(lanes[node].by_row, per_lane=_registers(node.type, target))
+            freed.setdefault(last_use[node], []).append(node)
+            peak = max(peak, _Demand(list(live.parts)), key=lambda demand: demand.total(1, 2))
+    return peak
+
+
+def _chain(nodes: Sequence[Node], header: Block | None, latch: Block) -> float:
+    """Cycles that one pass must take however wide the core is."""
+    if header is None:  # the core overlaps the end of one pack with the start of the next
+        ready: dict[Node, float] = {}
+        for node in nodes:
+            ready[node] = _latency(node) + max((ready.get(arg, 0) for arg in node.args), default=0)
+        return max(ready.values(), default=0) / 3
+    ready = dict.fromkeys(header.phis, 0.0)
+    for node in nodes[len(header.phis) :]:
+        if times := [ready[arg] for arg in node.args if arg in ready]:
+            # A load's address seldom depends on the last pass's data, only on its counter.
+            if node.op != "load":
+                ready[node] = _latency(node) + max(times)
+    return max((ready.get(incoming(phi, latch), 0) for phi in header.phis), default=0)
+
+
+def _stretches(function: Function, lanes: Lanes, target: Target) -> Iterator[_Stretch]:
+    loops = cfg.innermost_loops(function.blocks)
+    members: dict[cfg.Loop | None, list[Block]] = {}
+    for block in function.blocks:
+        members.setdefault(loops.get(block), []).append(block)
+    for loop, blocks in members.items():
+        nodes = [node for block in blocks for node in block.nodes()]
+        work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
+        for node in nodes:
+            alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
+            scalar_work += alone
+            shape = (
+                lanes[node]
+                if node.type != "void"
+                else max(map(lanes.__getitem__, node.args), default=UNIFORM, key=lambda s: (s.by_lane, s.by_row))
+            )
+            if shape.varying or (node.type == "void" and shape.by_lane):
+                work.add(shape.by_row, per_lane=_lane_work(node, lanes, target))
+            else:
+                work.add(shape.by_row, fixed=alone * (3 if node in lanes.checks else 1))
+        for block in blocks:
+            scalar_work += SCALAR * bool(block.condition)
+            if block.condition and lanes[block.condition].varying:
+                work.add(lanes[block.condition].by_row, fixed=1, per_lane=3 * VECTOR / target.lanes)
+        # Across a barrier a loop's values are in memory, and its passes are far apart.
+        tight = loop is not None and not any(map(is_barrier, nodes))
+        diverges = loop is not None and any(
+            lanes[block.condition].varying and not loop.blocks.issuperset(block.successors)
+            for block in blocks
+            if block.condition
+        )
+        latency = _chain(nodes, loop.header if loop and tight else None, blocks[-1])
+        runs = TRIPS ** min(loop.depth, 4) if loop else 1
+        yield _Stretch(runs, work, scalar_work, _peak_registers(nodes, lanes, target), latency, diverges)
+
+
+def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target) -> float:
+    """For each work-item."""
+    if width == 1:
+        return sum(stretch.runs * max(stretch.scalar_work, stretch.latency) for stretch in stretches)
+    total, lanes = 0.0, max(width, target.lanes)
+    for stretch in stretches:
+        spilled = max(0.0, stretch.registers.total(lanes, rows) - (target.registers - 2))
+        time = max(stretch.work.total(lanes, rows) + SPILL * spilled, stretch.latency)
+        # A pack goes round until its last lane is done.
+        total += stretch.runs * time * (1 + 0.15 * log2(width * rows) if stretch.diverges else 1)
+    return total / (width * rows) * (1 + CODE_GROWTH * log2(lanes * rows / target.lanes))
+
+
+def is_faster_scalar(region: Function, lanes: Lanes, target: Target) -> bool:
+    stretches, (_, width, rows) = list(_stretches(region, lanes, target)), lanes.geometry
+    return _cycles(stretches, 1, 1, target) < _cycles(stretches, width, rows, target)
+
+
+def _orders(space: Space) -> list[tuple[int, ...]]:
+    """The ways to assign dimensions to lanes and rows that are worth estimating."""
+    long = [d for d in range(3) if space.extents[d] != 1] or [0]
+    # A dimension of unknown size may well be 1, unless it is the first.
+    along_lanes = [d for d in long if space.extents[d] or d == long[0]]
+    return [tuple(dict.fromkeys([d, *long, 0, 1, 2])) for d in along_lanes]
+
+
+def _waste(extent: int | None, count: int) -> float:
+    return align_up(extent, count) / extent if extent else 1.0
+
+
+def choose_geometry(function: Function, space: Space, target: Target, width: int | None) -> tuple[Geometry, str]:
+    """The geometry, and if its width is 1 the reason. `width` is the caller's wish."""
+    orders = _orders(space)
+    if fixed := space.subgroup_size or width:
+        return Geometry(orders[0], fixed, 1), "width 1 was asked for" if fixed == 1 else ""
+    if all(extent == 1 for extent in space.extents):
+        return Geometry(orders[0], 1, 1), f"the {'work-group' if space.grouped else 'range'} has one work-item"
+    in_flight = 1 if sum(1 for _ in function.nodes()) > LARGE_FUNCTION else target.registers // 2
+    estimates = {}
+    for axes in orders:
+        along, across = space.extents[axes[0]], space.extents[axes[1]]
+        lanes = analyse(function, Geometry(axes, target.lanes, 2 if across != 1 else 1), space.limits)
+        stretches = list(_stretches(function, lanes, target))
+        estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
+        for wide in (4, 8, 16, 32, 64):
+            for rows in (1, 2, 4, 8) if across else (1,):
+                if wide * rows <= min(64, in_flight * target.lanes) and wide <= 4 * target.lanes:
+                    waste = _waste(along, wide) * _waste(across, rows)
+                    estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
+    best = min(estimates, key=estimates.__getitem__)
+    return best, "its scattered or serial operations would make vectors slower" if best.width == 1 else ""

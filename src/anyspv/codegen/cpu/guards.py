@@ -1,0 +1,76 @@
+"""The scalar tests that make a guarded stride true for one pack. strides.py says which test each node needs."""
+
+from collections.abc import Callable
+
+from anyspv.codegen import ir
+from anyspv.codegen.cpu.bounds import arithmetic_op
+from anyspv.codegen.cpu.operations import operate
+from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.strides import Check, is_signed
+from anyspv.codegen.ir import Node
+
+
+def _span(pack: Pack, node: Node) -> int:
+    return (pack.lanes[node].stride or 0) * (pack.width - 1)
+
+
+def _room(pack: Pack, type_: str, first: str, span: int, signed: bool) -> str:
+    """Whether adding `span` to `first` stays within the type."""
+    size, sign = 1 << ir.bits(type_), "s" if signed else "u"
+    lowest = -size // 2 if signed else 0
+    test, limit = ("le", lowest + size - 1 - span) if span > 0 else ("ge", lowest - span)
+    return pack.out.value(f"icmp {sign}{test} {type_} {first}, {ir.signed(limit, ir.bits(type_))}") if span else "true"
+
+
+def _no_wrap(pack: Pack, node: Node, row: int, result: str) -> str:
+    signed = is_signed(node)
+    return pack.out.all_of(_room(pack, arg.type, pack.scalar(arg, row), _span(pack, arg), signed) for arg in node.args)
+
+
+def _ends(pack: Pack, node: Node, row: int, result: str) -> str:
+    last = operate(pack.out, node, [pack.moved(arg, pack.scalar(arg, row), _span(pack, arg)) for arg in node.args])
+    agrees = pack.out.value(f"icmp eq {node.type} {last}, {pack.moved(node, result, _span(pack, node))}")
+    # A run of bits wraps along with its operand, so the ends tell all.
+    return agrees if node.op == "and" else pack.out.all_of([agrees, _no_wrap(pack, node, row, result)])
+
+
+def _never_equal(pack: Pack, node: Node, row: int, result: str) -> str:
+    slower, faster = sorted(node.args, key=lambda arg: _span(pack, arg))
+    gap = pack.out.value(f"sub {slower.type} {pack.scalar(slower, row)}, {pack.scalar(faster, row)}")
+    return pack.out.value(f"icmp ugt {slower.type} {gap}, {_span(pack, faster) - _span(pack, slower)}")
+
+
+def _picks_stepped(pack: Pack, node: Node, row: int, result: str) -> str:
+    condition = pack.scalar(node.args[0], row)
+    return condition if _span(pack, node.args[1]) else pack.out.value(f"xor i1 {condition}, true")
+
+
+def _keeps_low_bits(pack: Pack, node: Node, row: int, result: str) -> str:
+    out, low_bits = pack.out, pack.width - 1
+    tests = []
+    for arg in node.args:
+        wanted = low_bits if node.op == "and" and not _span(pack, arg) else 0
+        found = out.value(f"and {arg.type} {pack.scalar(arg, row)}, {low_bits}")
+        tests.append(out.value(f"icmp eq {arg.type} {found}, {wanted}"))
+    return out.all_of(tests)
+
+
+_TESTS: dict[Check, Callable[[Pack, Node, int, str], str]] = {
+    Check.NO_WRAP: _no_wrap,
+    Check.ENDS: _ends,
+    Check.NEVER_EQUAL: _never_equal,
+    Check.PICKS_STEPPED: _picks_stepped,
+    Check.KEEPS_LOW_BITS: _keeps_low_bits,
+}
+
+
+def write_strided(pack: Pack, node: Node) -> None:
+    """Compute the first lane of a pure node that has a stride, and its guard if it needs one."""
+    shape, check, rows = pack.lanes[node], pack.lanes.checks.get(node), pack.rows_of(node)
+    exact = not shape.by_row and not any(pack.lanes[arg].by_lane for arg in node.args)
+    op = node.op if exact or node.op == "intrinsic" else arithmetic_op(node)
+    firsts = [operate(pack.out, node, [pack.scalar(arg, row) for arg in node.args], 0, op, exact) for row in rows]
+    pack.scalars[node] = firsts
+    if shape.guarded:
+        own = [_TESTS[check](pack, node, row, firsts[row]) if check else "true" for row in rows]
+        pack.guards[node] = [pack.out.all_of([own[row], *(pack.guard(arg, row) for arg in node.args)]) for row in rows]

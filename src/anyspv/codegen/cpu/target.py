@@ -1,0 +1,53 @@
+"""The processor that code is generated for."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: tuple[str, ...]  # as LLVM spells them, such as "+avx2"
+    vector_bits: int
+
+    @property
+    def lanes(self) -> int:
+        """32-bit values in a vector register."""
+        return self.vector_bits // 32
+
+    @property
+    def registers(self) -> int:
+        return 16 if self.triple.startswith("x86") and not self.has_mask_registers else 32
+
+    @property
+    def has_mask_registers(self) -> bool:
+        return "+avx512bw" in self.features
+
+    def has_masked_access(self, size: int) -> bool:
+        """Whether one instruction loads or stores only the chosen lanes of this many bytes each."""
+        return self.has_mask_registers or (size >= 4 and "+avx" in self.features)
+
+
+@cache
+def host_target() -> Target:
+    llvm.initialize_native_target()
+    try:
+        features = tuple(filter(None, llvm.get_host_cpu_features().flatten().split(",")))
+    except RuntimeError:  # LLVM cannot list them on some systems; the processor's name then implies them
+        features = ()
+    bits = 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, bits)
+
+
+@cache
+def machine_for(target: Target) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=",".join(target.features), opt=2, reloc="pic", codemodel="small", jit=True
+    )

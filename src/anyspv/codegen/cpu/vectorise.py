@@ -1,0 +1,109 @@
+"""Decide how a kernel runs: the shape of its packs, its regions, and what they keep between them."""
+
+from collections.abc import Mapping, Sequence
+
+from anyspv.codegen import ir
+from anyspv.codegen.cpu import cost
+from anyspv.codegen.cpu.driver import Vectorised
+from anyspv.codegen.cpu.lane_loop import stored_type
+from anyspv.codegen.cpu.lanes import Lanes, Shape, analyse
+from anyspv.codegen.cpu.plan import Geometry, Plan
+from anyspv.codegen.cpu.regions import run_only_if, split_at_barriers
+from anyspv.codegen.cpu.space import Space
+from anyspv.codegen.cpu.storage import item_address, place_variables
+from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.ir import Access, Block, Function, Node, const
+from anyspv.codegen.normalise import normalise
+
+
+def _analyse_regions(
+    regions: Sequence[Function], geometry: Geometry, limits: Mapping[str, int]
+) -> tuple[list[Lanes], dict[Node, Shape]]:
+    """Analyse all together, since what one region saves decides the shape that another restores."""
+    slots: dict[Node, Shape] = {}
+    results: dict[int, Lanes] = {}
+    restores = [{node.attr for node in region.nodes() if node.op == "restore"} for region in regions]
+    stale = set(range(len(regions)))
+    while stale:
+        stale.remove(number := min(stale))
+        lanes = results[number] = analyse(regions[number], geometry, limits, slots)
+        for node in regions[number].nodes():
+            if node.op == "save":
+                saved = lanes[node.args[0]]
+                saved = (saved.without_stride() if saved.guarded else saved).merged(slots.get(node.attr, saved))
+                if saved != slots.get(node.attr):
+                    slots[node.attr] = saved
+                    stale.update(n for n, restored in enumerate(restores) if node.attr in restored)
+    return [results[number] for number in range(len(regions))], slots
+
+
+def _may_part_ways(region: Function, lanes: Lanes) -> bool:
+    return any(node.op == "leave" and lanes[node.args[0]].by_pack for node in region.nodes())
+
+
+def _track_states(regions: Sequence[Function], start: int) -> None:
+    """Have each work-item record the region it is due in, so that one which returns early sits the rest out."""
+    for number, region in enumerate(regions):
+        for block in region.blocks:
+            for node in [node for node in block.body if node.op == "leave"]:
+                block.body.remove(node)
+                block.add("store", "void", item_address(block, const("i64", start), 4), *node.args, attr=Access(4))
+        if number:
+            test = Block()
+            state = test.add("load", "i32", item_address(test, const("i64", start), 4), attr=Access(4))
+            run_only_if(region, test, test.add("icmp", "i1", state, const("i32", number), attr="eq"))
+
+
+def _idle_past_the_end(region: Function, geometry: Geometry, space: Space) -> bool:
+    """Turn off the lanes and rows of a last pack that lie beyond the range. Returns whether there can be any."""
+    test, inside = Block(), []
+    for d, count in zip(geometry.axes, geometry[1:], strict=False):
+        if (space.extents[d] or 1) % count:
+            place, extent = (test.add("primitive", "i64", attr=f"{name}.{d}") for name in ("id", "extent"))
+            inside.append(test.add("icmp", "i1", place, extent, attr="ult"))
+    if inside:
+        run_only_if(region, test, test.add("and", "i1", *inside) if len(inside) > 1 else inside[0])
+    return bool(inside)
+
+
+def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
+    """`function` is used up. `width` overrides the cost model."""
+    storage = place_variables(function)
+    normalise(function)
+    geometry, reason = cost.choose_geometry(function, space, target, width)
+    whole = analyse(function, geometry, space.limits)
+    regions = split_at_barriers(function, whole)
+    analyses, slots = _analyse_regions(regions, geometry, space.limits) if len(regions) > 1 else ([whole], {})
+
+    state_start = None
+    if any(map(_may_part_ways, regions, analyses)):
+        _track_states(regions, state_start := storage.per_item(4, 4))
+    chosen, scalar = [], geometry._replace(width=1, rows=1)
+    for region, lanes in zip(regions, analyses, strict=True):
+        free = len(regions) > 1 and width is None and state_start is None and not _has_subgroup_operation(region)
+        own = scalar if free and cost.is_faster_scalar(region, lanes, target) else geometry
+        if _idle_past_the_end(region, own, space) or own != geometry or state_start is not None:
+            lanes = analyse(region, own, space.limits, slots)
+        chosen.append((region, lanes))
+
+    sizes = {slot: ir.size_of(stored_type(slot.type)) for slot, shape in slots.items() if shape.by_pack}
+    slot_starts = {slot: storage.per_item(size, size) for slot, size in sizes.items()}
+    plan = Plan(
+        space.grouped,
+        space.flat,
+        geometry,
+        len(regions),
+        storage.local_bytes,
+        storage.item_bytes,
+        storage.alignment,
+        scalar_regions=sum(lanes.geometry.width == 1 for _, lanes in chosen),
+        gathers=sum(
+            node.op in ir.MEMORY and lanes[node.args[0]].varying for region, lanes in chosen for node in region.nodes()
+        ),
+        reason=reason,
+    )
+    return Vectorised(space, plan, chosen, slot_starts, state_start)
+
+
+def _has_subgroup_operation(region: Function) -> bool:
+    return any(node.op == "primitive" and node.attr.startswith("subgroup.") for node in region.nodes())
