@@ -113,10 +113,10 @@ def member_at(composite: Type, index: int) -> tuple[int, Type]:
 
 
 class Step(NamedTuple):
-    """One index of an access chain: it adds `nbytes`, times `index` if that is not a constant."""
+    """One index of an access chain: it adds `nbytes`, times `factor` if that is not a constant."""
 
     nbytes: int
-    index: Id | None
+    factor: Id | None
     packed: bool
 
 
@@ -164,7 +164,7 @@ class Constants:
             if inst.op not in ACCESS_CHAINS:
                 break
             value, steps = chain_steps(self.module, inst)
-            if any(step.index for step in steps):
+            if any(step.factor for step in steps):
                 break
             offset += sum(step.nbytes for step in steps)
         return None
@@ -223,7 +223,7 @@ class Constants:
                 yield inst
 
     @cached_property
-    def block_offsets(self) -> dict[int, int]:
+    def block_offsets(self) -> dict[Id, int]:
         """Of the variables in the data block: all but the small constants that take no part in any pointer."""
         variables = {inst: read_variable(self.module, inst) for inst in self._defined_variables()}
         linked = set()

@@ -15,6 +15,7 @@ from anyspv.llvm.text import Value, listed, pointer
 from anyspv.spirv.grammar import Decoration, Enumerant, ExecutionMode, FunctionParameterAttribute, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
+from anyspv.transforms.builtin_calls import lower_builtin_calls
 
 _PARTS = (arithmetic, composites, control, memory, atomics, functions, groups, operations, subgroups)
 
@@ -85,7 +86,7 @@ def _define_entry(unit: NeutralUnit, signature: Signature) -> None:
 def translate_kernel(
     module: Module, name: str, *, positions: bool = False, max_subgroups: int = MAX_WORK_GROUP_SIZE
 ) -> KernelCode:
-    """The kernel and all that it reaches. `module` is valid, and fits `anyspv.llvm.support`.
+    """The kernel and all that it reaches. `module` is valid, and fits `anyspv.environments.translated`.
 
     With `positions`, markers precede each access, barrier and division, and the module's promises about
     bounds, overflow and aliasing are not passed on, so that code which breaks them can still be checked.
@@ -93,6 +94,7 @@ def translate_kernel(
     """
     if name not in module.kernels:
         raise ArgumentError(f"there is no kernel {name!r}", place=module.source, remedy="see `anyspv info`")
+    module = lower_builtin_calls(module)
     signature = module.kernels[name]
     unit = _KernelUnit(module, positions, max_subgroups)
     unit.contracts = ExecutionMode.ContractionOff not in module.execution_modes.get(signature.function, {})

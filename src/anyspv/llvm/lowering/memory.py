@@ -86,8 +86,8 @@ def _access_chain(f: Body, inst: Instruction) -> Value:
     address = f[base]
     for step in steps:
         nbytes: Value | int = step.nbytes
-        if step.index:
-            nbytes = f.resize(f[step.index], "i64", signed=True)
+        if step.factor:
+            nbytes = f.resize(f[step.factor], "i64", signed=True)
             if step.nbytes != 1:
                 nbytes = f.binary("mul nsw" if in_bounds else "mul", nbytes, step.nbytes)
         address = f.offset(address, nbytes, " inbounds" * in_bounds)

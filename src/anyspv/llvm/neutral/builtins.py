@@ -109,10 +109,6 @@ _MASKS: dict[Enumerant, Callable[[Builder], Value]] = {
 }
 
 
-def builtin_lanes(builtin: Enumerant) -> int:
-    return 3 if builtin in _PER_DIMENSION else 4 if builtin in _MASKS else 0
-
-
 def builtin_value(f: Builder, builtin: Enumerant, type_: str) -> Value:
     if builtin in _PER_DIMENSION:
         value = f.join(dimensions(f, _PER_DIMENSION[builtin]))

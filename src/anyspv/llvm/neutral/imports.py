@@ -1,14 +1,12 @@
-"""Imported functions that need no other module: LLVM's intrinsics, and built-ins in the form of calls."""
+"""Imported functions that need no other module: LLVM's intrinsics."""
 
 import re
 from collections.abc import Sequence
 
-from anyspv.llvm.data import BUILTIN_PREFIX
 from anyspv.llvm.lowering.body import Body
-from anyspv.llvm.neutral.builtins import builtin_lanes, builtin_value
 from anyspv.llvm.neutral.unit import unit_of, unresolved
-from anyspv.llvm.text import Value, constant, is_float, is_pointer, vector
-from anyspv.spirv.grammar import BuiltIn, OpenCLStd
+from anyspv.llvm.text import Value, constant, is_float, is_pointer
+from anyspv.spirv.grammar import OpenCLStd
 from anyspv.spirv.instruction import Instruction
 
 # Each takes this many operands of its result's type. Only listed names reach LLVM, which aborts on some others.
@@ -23,7 +21,6 @@ _LIBRARY_NAMES = {"minnum": "fmin", "maxnum": "fmax", "nearbyint": "rint", "roun
 _HINTS = ("assume", "lifetime", "dbg", "donothing", "sideeffect", "prefetch", "experimental.noalias", "var.annotation")
 _FIRST_OPERAND = ("expect", "annotation", "ptr.annotation", "arithmetic.fence", "ssa.copy")
 _OVERLOADS = re.compile(r"(\.(v\d+)?[ifp]\d+\w*)+$")
-_MANGLED_BUILTIN = re.compile(rf"(?:_Z\d+)?{BUILTIN_PREFIX}(\w+?)[iv]?")
 
 
 def _intrinsic(f: Body, name: str, result: str, arguments: Sequence[Value]) -> Value | None:
@@ -44,25 +41,9 @@ def _intrinsic(f: Body, name: str, result: str, arguments: Sequence[Value]) -> V
     return None
 
 
-def _builtin(f: Body, name: str, result: str, arguments: Sequence[Value]) -> Value | None:
-    match = _MANGLED_BUILTIN.fullmatch(name)
-    builtin = BuiltIn.by_name.get(match[1]) if match else None
-    if builtin is None or result == "void":
-        return None
-    if not arguments:
-        return builtin_value(f, builtin, result)
-    if builtin_lanes(builtin) and arguments[0].type == "i32" and result in ("i32", "i64"):
-        values = builtin_value(f, builtin, vector(builtin_lanes(builtin), result))
-        return f.freeze(f.emit(result, f"extractelement {values}, {arguments[0]}"))
-    return None
-
-
 def call_import(f: Body, inst: Instruction, name: str) -> Value:
-    result, arguments = f.type(inst), f.operands(inst, 1)
-    if name.startswith("llvm."):
-        value = _intrinsic(f, _OVERLOADS.sub("", name.removeprefix("llvm.")), result, arguments)
-    else:
-        value = _builtin(f, name, result, arguments)
+    plain = _OVERLOADS.sub("", name.removeprefix("llvm."))
+    value = _intrinsic(f, plain, f.type(inst), f.operands(inst, 1)) if name.startswith("llvm.") else None
     if value is None:
         raise unresolved(name)
     return value

@@ -8,10 +8,10 @@ from anyspv.llvm.neutral.builtins import builtin_value
 from anyspv.llvm.neutral.printf import printf
 from anyspv.llvm.neutral.unit import unit_of
 from anyspv.llvm.primitives import GLOBAL, LOCAL, PURE
-from anyspv.llvm.support import is_debug_set
 from anyspv.llvm.text import Value, constant, is_float, is_pointer, listed, quoted, space_of, zero
 from anyspv.spirv.grammar import Decoration, MemorySemantics, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.transforms.dead_code import is_debug_set
 
 HANDLERS = Handlers()
 

@@ -93,7 +93,8 @@ def _ballot_find(f: Body, inst: Instruction) -> Value:
 
 @HANDLERS.of(Op.GroupNonUniformBroadcast, Op.GroupNonUniformShuffle, Op.SubgroupShuffleINTEL)
 def _shuffle(f: Body, inst: Instruction) -> Value:
-    return shuffle(f, *_operands(f, inst))
+    value, lane = _operands(f, inst)
+    return shuffle(f, value, lane)
 
 
 @HANDLERS.of(*_RELATIVE)
