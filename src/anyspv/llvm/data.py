@@ -55,6 +55,14 @@ class ProgramData(NamedTuple):
     alignment: int
     relocations: tuple[int, ...]
 
+    def placed_at(self, address: int) -> bytearray:
+        """The image as it must be at that address."""
+        image = bytearray(self.image)
+        for at in self.relocations:
+            target = (int.from_bytes(image[at : at + POINTER_SIZE], "little") + address) % (1 << 64)
+            image[at : at + POINTER_SIZE] = target.to_bytes(POINTER_SIZE, "little")
+        return image
+
 
 def unwrapped(inst: Instruction) -> Instruction:
     """The operation inside an OpSpecConstantOp, or else the instruction itself."""
