@@ -60,9 +60,9 @@ class Call:
         self.require(_POINTER.fullmatch(self.parameters[index]) is not None)
         return f"{self.parameters[index]} %p{index}"
 
-    def element(self, index: int, offset: Value, size: int) -> str:
-        """A pointer operand, advanced by `offset` times `size` bytes."""
-        address = self.code.assign(f"getelementptr i8, {self.pointer(index)}, {offset * size}")
+    def advanced(self, index: int, offset: Value) -> str:
+        """A pointer operand, advanced by `offset` bytes."""
+        address = self.code.assign(f"getelementptr i8, {self.pointer(index)}, {offset}")
         return f"{self.parameters[index]} {address}"
 
     def load(self, shape: Shape, pointer: str) -> list[Value]:

@@ -13,6 +13,7 @@ class Library:
     """Hands out the symbols of `internal alwaysinline` functions, and then their definitions.
 
     Types are LLVM's text, such as "<4 x float>". Those that do not fit the instruction raise UnsupportedError.
+    A symbol is `@library.NAME.RESULT.PARAMETER...`. A lane-by-lane vector function calls the scalar one.
     """
 
     def __init__(self) -> None:
@@ -22,8 +23,7 @@ class Library:
         self, instruction: Enumerant, result: str, parameters: Sequence[str], literals: Sequence[int] = ()
     ) -> str:
         """The function for an OpenCL.std instruction other than printf."""
-        call = Call(instruction.name, result, parameters, [int(literal) for literal in literals])
-        return self._define(call, table.write)
+        return self._instruction(Call(instruction.name, result, parameters, [int(literal) for literal in literals]))
 
     def conversion(self, op: Enumerant, result: str, source: str, rounding: Enumerant | None, saturated: bool) -> str:
         """The function for a numeric conversion, under its FPRoundingMode and SaturatedConversion decorations."""
@@ -35,6 +35,9 @@ class Library:
     def text(self) -> str:
         """The definition of each function asked for so far."""
         return "\n".join(self._definitions.values())
+
+    def _instruction(self, call: Call) -> str:
+        return self._define(call, lambda call: table.write(call, self._instruction))
 
     def _define(self, call: Call, write: Callable[[Call], Sequence[Value]], *modes: object) -> str:
         parts = [call.name, call.result_type, *call.parameters, *call.literals, *modes]

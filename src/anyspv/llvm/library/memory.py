@@ -15,7 +15,7 @@ def _address(call: Call, index: int, stored: Shape, padded: bool) -> str:
     call.require(not shape.scalar.is_float and shape.lanes == 1)
     offset = call.lanes(index)[0].unsigned.to(SIGNED[64])
     stride = 4 if padded and stored.lanes == 3 else stored.lanes
-    return call.element(index + 1, offset, stride * stored.scalar.width // 8)
+    return call.advanced(index + 1, offset * (stride * stored.scalar.width // 8))
 
 
 def _load(call: Call, *, half: bool = False, counted: bool = True, padded: bool = False) -> list[Value]:

@@ -1,31 +1,35 @@
 """Exact remainders, by long division that takes nearly a whole mantissa of the quotient at a time."""
 
 from anyspv.llvm.library.expression import Value, branch, repeat, select
-from anyspv.llvm.library.floats import copysign, decompose, flip_sign, fused, has_sign, trunc
-from anyspv.llvm.library.scalars import INF, INT
+from anyspv.llvm.library.floats import copysign, decompose, flip_sign, fused, has_sign, rint, scale
+from anyspv.llvm.library.scalars import INF, INT, Scalar
 
 _QUOTIENT_BITS = 7  # as many as remquo promises
 
 
 def _divide(a: Value, b: Value) -> tuple[Value, Value]:
-    """The quotient and the exact remainder of magnitudes, where the quotient fits a mantissa."""
-    quotient = trunc(a / b)
-    rest = select(a < b, a, fused(-quotient, b, a))
-    # The division may have rounded up to the next integer.
+    """The quotient and the exact remainder of magnitudes, where the quotient is within `_longest_quotient`."""
+    nearest = select(a < b, 0, rint(a / b))
+    rest = select(a < b, a, fused(-nearest, b, a))
     over = rest < 0
-    return select(over, quotient - 1, quotient), select(over, rest + b, rest)
+    return select(over, nearest - 1, nearest), select(over, rest + b, rest)
+
+
+def _longest_quotient(type: Scalar) -> int:
+    """In bits. With three bits to spare, a GPU's inexact division is still off by less than a half."""
+    return type.fraction_bits - 3
 
 
 def _modulo(a: Value, b: Value) -> Value:
     type = a.type
-    limit = b * (1 / type.epsilon)
+    limit = b * 2.0 ** _longest_quotient(type)
 
     def shorten() -> list[Value]:
-        mantissa = decompose(b)[0] * (2 * type.epsilon)
+        mantissa = decompose(b)[0]
 
         def step(rest: Value) -> Value:
             # b, times the power of two that leaves a quotient which just fits.
-            multiple = mantissa * (rest.signed & type.encode(INF)).view(type)
+            multiple = scale(mantissa, decompose(rest)[1] - (_longest_quotient(type) - 1))
             return _divide(rest, multiple)[1]
 
         return [repeat(a, step, lambda rest: rest >= limit)]

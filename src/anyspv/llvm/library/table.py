@@ -14,11 +14,11 @@ The others have the signature WHOLE. Their function takes the Call and returns t
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyspv.llvm.library.call import Call
 from anyspv.llvm.library.expression import Value
-from anyspv.llvm.library.scalars import FLOAT, HALF, INT, UNSIGNED, Scalar
+from anyspv.llvm.library.scalars import FLOAT, HALF, INT, SIGNED, UNSIGNED, Scalar
 
 WHOLE = ""
 
@@ -78,7 +78,27 @@ SYNONYMS |= {f"{prefix}_{name}": name for prefix in ("half", "native") for name 
 SYNONYMS |= {"fmax_common": "fmax", "fmin_common": "fmin"}
 
 
-def write(call: Call) -> Sequence[Value]:
+Define = Callable[[Call], str]  # adds an instruction's function to the library, and gives its symbol
+
+
+class _Role(NamedTuple):
+    """One letter of a signature, and the type that it stands for in one call."""
+
+    letter: str
+    stored: Scalar
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.letter.startswith("*")
+
+    @property
+    def computed(self) -> Scalar:
+        if self.letter == "f" and self.stored is HALF:
+            return FLOAT
+        return UNSIGNED[self.stored.width] if self.letter == "u" else self.stored
+
+
+def write(call: Call, define: Define) -> Sequence[Value]:
     """Append the instruction's code to `call`, and return the lanes of its result."""
     name = SYNONYMS.get(call.name, call.name)
     call.require(name in ENTRIES)
@@ -86,33 +106,46 @@ def write(call: Call) -> Sequence[Value]:
     name = name.removeprefix("s_").removeprefix("u_")
     module = import_module(f"{__package__}.{family}")
     # A trailing underscore keeps a function from hiding one of Python's or the builder's.
-    function = getattr(module, f"{name}_", None) or getattr(module, name)
-    return function(call) if signature == WHOLE else _lane_by_lane(call, function, signature.split())
+    function: Callable[..., Any] = getattr(module, f"{name}_", None) or getattr(module, name)
+    if signature == WHOLE:
+        return list(function(call))
 
-
-def _lane_by_lane(call: Call, function: Callable[..., Any], signature: list[str]) -> list[Value]:
-    result_letter, *letters = signature
-    call.expect(len(letters))
-    scalar, count = call.shape(0).scalar, call.result.lanes
-    call.require(scalar.is_float == (letters[0] in "fh"))
-
-    def stored(letter: str) -> Scalar:
-        return INT if letter.endswith("i") else scalar
-
-    def computed(letter: str) -> Scalar:
-        if letter == "f" and scalar is HALF:
-            return FLOAT
-        return UNSIGNED[scalar.width] if letter == "u" else stored(letter)
-
-    columns = []
-    for index, letter in enumerate(letters):
-        if not letter.startswith("*"):
+    letters = signature.split()
+    call.expect(len(letters) - 1)
+    scalar = call.shape(0).scalar
+    call.require(scalar.is_float == (letters[1] in "fh"))
+    result, *operands = (_Role(letter, INT if letter.endswith("i") else scalar) for letter in letters)
+    call.require(call.result.scalar is result.stored)
+    for index, operand in enumerate(operands):
+        if operand.is_pointer:
+            call.pointer(index)
+        else:
             # OpenCL C allows a scalar beside vectors, and not every producer widens it.
-            call.require(call.shape(index) in ((stored(letter), count), (stored(letter), 1)))
-            lanes = [lane.to(computed(letter)) for lane in call.lanes(index)]
-            columns.append(lanes * (count // len(lanes)))
-    results = [function(*operands) for operands in zip(*columns, strict=True)]
-    if letters[-1].startswith("*"):
-        call.store([second.to(stored(letters[-1])) for _, second in results], call.pointer(len(letters) - 1))
-        results = [first for first, _ in results]
-    return [result.to(stored(result_letter)) for result in results]
+            call.require(call.shape(index) in ((operand.stored, call.result.lanes), (operand.stored, 1)))
+    return [_scalar(call, function, operands)] if call.result.lanes == 1 else _vector(call, define, operands)
+
+
+def _scalar(call: Call, function: Callable[..., Any], operands: list[_Role]) -> Value:
+    result = function(*(call.lanes(n)[0].to(role.computed) for n, role in enumerate(operands) if not role.is_pointer))
+    if operands[-1].is_pointer:
+        result, second = result
+        call.store([second.to(operands[-1].stored)], call.pointer(len(operands) - 1))
+    assert isinstance(result, Value)
+    return result.to(call.result.scalar)
+
+
+def _vector(call: Call, define: Define, operands: list[_Role]) -> list[Value]:
+    """Call the scalar function for each lane."""
+    scalar, count = call.result
+    types = [call.parameters[n] if role.is_pointer else role.stored.name for n, role in enumerate(operands)]
+    symbol = define(Call(call.name, scalar.name, types, ()))
+
+    def column(index: int, role: _Role) -> Sequence[object]:
+        if role.is_pointer:
+            return [
+                call.advanced(index, call.code.constant(SIGNED[64], n * role.stored.width // 8)) for n in range(count)
+            ]
+        return call.lanes(index) * (count // call.shape(index).lanes)
+
+    rows = zip(*(column(index, role) for index, role in enumerate(operands)), strict=True)
+    return [call.code.value(scalar, f"call {scalar.name} {symbol}({', '.join(map(str, row))})") for row in rows]
