@@ -63,7 +63,7 @@ def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
             if prod(counts()) < 2 * UNITS_A_THREAD * threads and threads > 1:
                 break
             tile[d] *= 2
-    return {f"tile.{d}": tile[d] for d in range(3)} | {f"units.{d}": count for d, count in enumerate(counts())}
+    return {f"{name}.{d}": value for d in range(3) for name, value in (("tile", tile[d]), ("units", counts()[d]))}
 
 
 class Layout(NamedTuple):

@@ -90,7 +90,8 @@ class Builder:
 
     def first_that_holds(self, cases: Sequence[Case], type_: str) -> list[str]:
         """Run the first case whose condition holds, and merge what they give. Earlier ones are likelier."""
-        outcomes, end = [], self.fresh()
+        outcomes: list[tuple[Sequence[str], str]] = []
+        end = self.fresh()
         for condition, action in cases:
             if condition == "true" and not outcomes:
                 return list(action())

@@ -110,10 +110,9 @@ def _chain(nodes: Sequence[Node], header: Block | None, latch: Block) -> float:
         return max(ready.values(), default=0) / 3
     ready = dict.fromkeys(header.phis, 0.0)
     for node in nodes[len(header.phis) :]:
-        if times := [ready[arg] for arg in node.args if arg in ready]:
-            # A load's address seldom depends on the last pass's data, only on its counter.
-            if node.op != "load":
-                ready[node] = _latency(node) + max(times)
+        # A load's address seldom depends on the last pass's data, only on its counter.
+        if node.op != "load" and (times := [ready[arg] for arg in node.args if arg in ready]):
+            ready[node] = _latency(node) + max(times)
     return max((ready.get(incoming(phi, latch), 0) for phi in header.phis), default=0)
 
 

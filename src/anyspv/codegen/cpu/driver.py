@@ -113,7 +113,9 @@ class _Driver:
                 return self.word(rest)
             case "item":
                 return self.item(row)
-        return {"items": self.items, "scratch": lambda: "%scratch"}[kind]()
+            case "items":
+                return self.items()
+        return "%scratch"
 
     def write_primitive(self, pack: Pack, node: Node) -> None:
         pack.scalars[node] = [self.primitive(node.attr, row) for row in pack.rows_of(node)]

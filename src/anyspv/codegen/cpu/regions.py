@@ -143,9 +143,9 @@ def _drop_needless_saves(regions: list[Function]) -> None:
 
 def split_at_barriers(function: Function, lanes: Lanes) -> list[Function]:
     """The normalised regions, each after one that leads to it. `function` is used up."""
-    resumes = _isolate_barriers(function)
-    if not resumes:
+    if not any(map(is_barrier, function.nodes())):
         return [function]
+    resumes = _isolate_barriers(function)
     _carry_values(function, resumes, lanes)
     stops = [block for block in function.blocks if block in resumes]
     numbers = {stop: number for number, stop in enumerate(stops, 1)}

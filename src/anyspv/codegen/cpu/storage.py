@@ -13,6 +13,7 @@ from anyspv.codegen.reader import expand
 from anyspv.llvm.primitives import LOCAL, PRIVATE
 from anyspv.spirv.types import align_up
 
+_PASSING_ADDRESSES = ("ptradd", "phi", "select", "addrspacecast")
 _NOTIONAL_ADDRESS = 4096  # of an interleaved variable: any that is aligned and not null
 
 
@@ -70,9 +71,8 @@ def _interleaving_grains(function: Function, origins: Origins) -> dict[Node, int
         for position, arg in enumerate(node.args):
             sources = origins.get(arg, frozenset()) if ir.is_pointer(arg.type) else frozenset()
             is_address = node.op in ("load", "store") and position == 0 and not node.attr.ordering
-            if len(sources) > 1 or not (is_address or node.op in ("ptradd", "phi", "select", "addrspacecast", "icmp")):
-                unfit |= sources
-            elif node.op == "icmp" and any(origins.get(other, sources) != sources for other in node.args):
+            compared = node.op == "icmp" and all(origins.get(other, sources) == sources for other in node.args)
+            if len(sources) > 1 or not (is_address or compared or node.op in _PASSING_ADDRESSES):
                 unfit |= sources
             elif is_address:
                 size = ir.bits(_accessed_type(node)) // 8
