@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from anyspv.spirv.grammar import Version
+from anyspv.spirv.grammar import Capability, Version
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Limits:
     local_memory_bytes: int | None = None
     argument_bytes: int | None = None
     subgroup_sizes: tuple[int, ...] | None = None
+    non_uniform_work_groups: bool = False  # whether a local size need not divide the global size
 
 
 @dataclass(frozen=True)
@@ -44,3 +45,10 @@ class Environment:
     limits: Limits = field(default_factory=Limits)
     identity: Identity = field(default_factory=Identity)
     quirks: frozenset[str] = frozenset()  # known miscompilations, each of which has a retargeting rule
+    group_scopes: frozenset[str] = frozenset({"Workgroup", "Subgroup"})  # where collectives work
+    imports: frozenset[str] = frozenset({"llvm.*"})  # patterns of the imported symbols that the consumer supplies
+
+    def __post_init__(self) -> None:
+        # Many capabilities have had several names; everything else may assume the grammar's first.
+        names = frozenset(Capability.by_name[name].name for name in self.capabilities)
+        object.__setattr__(self, "capabilities", names)
