@@ -1,0 +1,1 @@
+"""What the two adapters that reach OpenCL drivers, `opencl` and `ur`, have in common."""

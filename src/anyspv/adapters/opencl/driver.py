@@ -1,0 +1,77 @@
+"""List OpenCL's devices, and call their compilers."""
+
+import contextlib
+import ctypes
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import cache
+
+import pyopencl as cl
+
+from anyspv.adapters.icd.compiler import Target
+from anyspv.adapters.icd.facts import DeviceInfo
+from anyspv.adapters.icd.installed import pip_drivers_visible
+from anyspv.errors import DeviceError
+
+# For the two calls that PyOpenCL lacks. A library's symbols include those of the ICD loader that it links to.
+loader = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+
+
+def failure(error: cl.Error, place: str) -> DeviceError:
+    return DeviceError(str(error), place=place, remedy="use less memory, update the driver, or use the device cpu")
+
+
+@contextlib.contextmanager
+def reported(place: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise failure(error, place) from None
+
+
+def info_of(device: cl.Device) -> DeviceInfo:
+    return DeviceInfo(loader, device.int_ptr)
+
+
+@cache
+def listed() -> list[tuple[Target, cl.Device]]:
+    try:
+        with pip_drivers_visible():
+            platforms = cl.get_platforms()
+    except cl.Error as error:
+        remedy = "install one; pip install 'anyspv[intel]' brings one for x86-64 CPUs"
+        raise DeviceError(f"there is no OpenCL driver ({error})", place="opencl", remedy=remedy) from None
+    found = []
+    for platform in platforms:
+        with contextlib.suppress(cl.Error):  # a driver whose hardware is absent must not hide the others
+            for device in platform.get_devices():
+                driver = f"{platform.version} {device.driver_version}"
+                found.append((Target(platform.name.strip(), device.name.strip(), driver), device))
+    return found
+
+
+def built(program: cl.Program) -> cl.Program:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):  # drivers log their successes too
+        program.build()
+    return program
+
+
+@cache
+def _context(target: Target) -> cl.Context:
+    if (device := dict(listed()).get(target)) is None:
+        raise target.missing()
+    return cl.Context([device])
+
+
+def build_binary(target: Target, spirv: bytes, kernels: list[str]) -> bytes:
+    """Runs in the worker process. It also loads the binary, to be sure that the caller can."""
+    try:
+        context = _context(target)
+        (binary,) = built(cl.Program(context, spirv)).binaries
+        program = built(cl.Program(context, context.devices, [binary]))
+        for name in kernels:
+            cl.Kernel(program, name)
+    except cl.Error as error:
+        raise DeviceError(f"the driver refused the module: {error}") from None
+    return bytes(binary)
