@@ -2,17 +2,17 @@
 
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from anyspv.adapters.base import Span
+from anyspv.adapters.base import Buffer, Span
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.runtime import host, pointers, values
+from anyspv.runtime import memory, pointers, values
 from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
 from anyspv.runtime.device import Device
 from anyspv.runtime.values import Misfit, described
@@ -43,6 +43,12 @@ class Local:
         return f"Local({self.dtype}, {self.count})"
 
 
+class Borrower(Protocol):
+    """The adapter of a device on which other libraries keep arrays."""
+
+    def borrow(self, owner: object, address: int, nbytes: int, stream: int) -> Buffer: ...
+
+
 class HostArray(NamedTuple):
     """An argument that is still in the caller's memory."""
 
@@ -56,16 +62,34 @@ class HostArray(NamedTuple):
 class Bound:
     """One launch's arguments. `fields` has an entry for each parameter, 0 so far for a host array."""
 
-    __slots__ = ("fields", "hosts", "local_bytes", "spans")
+    __slots__ = ("borrows", "fields", "hosts", "local_bytes", "spans")
 
     def __init__(self) -> None:
         self.fields: list[Any] = []
         self.spans: dict[int, Span] = {}
         self.hosts: list[HostArray] = []
         self.local_bytes = 0
+        self.borrows = False  # whether any array is the caller's, who may read it as soon as the launch returns
 
 
 Converter = Callable[[Any, Bound], Any]
+
+
+def in_order(signature: Signature, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
+    """One argument for each parameter."""
+    names = [parameter.name for parameter in signature.parameters]
+    rest = names[len(arguments) :]
+    if stray := next((name for name in named if name not in rest), None):
+        cause = f"{stray} is given twice" if stray in names else f"it has no parameter called {stray!r}"
+    elif len(arguments) > len(names):
+        cause = f"it takes {len(names)} arguments, and got {len(arguments)}"
+    elif missing := [name for name in rest if name not in named]:
+        cause = f"it takes {len(names)} arguments, and got {len(names) - len(missing)}; missing: {', '.join(missing)}"
+    elif len(set(rest)) < len(rest):
+        cause = "several of its parameters have the same name, so they must be given in order"
+    else:
+        return (*arguments, *(named[name] for name in rest))
+    raise ArgumentError(cause, place=f"kernel {signature.name}", remedy=f"call it as {signature}")
 
 
 class Binder:
@@ -79,6 +103,11 @@ class Binder:
             raise UnsupportedError(cause, place=f"kernel {signature.name}", remedy="pass large structs in a buffer")
         self._local_limit = device.environment.limits.local_memory_bytes or MAX_LOCAL_BYTES
         self._converters = [self._converter(parameter) for parameter in signature.parameters]
+        self._alignments = [
+            (parameter, parameter.type.pointee.alignment)
+            for parameter in signature.parameters
+            if parameter.kind == "buffer" and parameter.type.pointee
+        ]
         layout, end = "=", 0
         for parameter in signature.parameters:
             layout += f"{parameter.offset - end}x{values.format_of(parameter.type)}"
@@ -87,36 +116,15 @@ class Binder:
 
     def bind(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Bound:
         if named or len(arguments) != len(self._converters):
-            arguments = self._in_order(arguments, named)
+            arguments = in_order(self._signature, arguments, named)
         bound = Bound()
         fields = bound.fields
         try:
             for convert, argument in zip(self._converters, arguments):  # noqa: B905, as the keyword is slow
                 fields.append(convert(argument, bound))
         except Misfit as misfit:
-            raise self.error(self._signature.parameters[len(fields)], misfit) from None
+            raise misfit.at(self._signature, self._signature.parameters[len(fields)]) from None
         return bound
-
-    def error(self, parameter: Parameter, misfit: Misfit) -> ArgumentError:
-        place = f"kernel {self._signature.name}, argument {parameter.index} ({parameter}{misfit.path})"
-        return ArgumentError(misfit.cause, place=place, remedy=misfit.remedy)
-
-    def _in_order(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
-        names = [parameter.name for parameter in self._signature.parameters]
-        rest = names[len(arguments) :]
-        if stray := next((name for name in named if name not in rest), None):
-            cause = f"{stray} is given twice" if stray in names else f"it has no parameter called {stray!r}"
-        elif len(arguments) > len(names):
-            cause = f"it takes {len(names)} arguments, and got {len(arguments)}"
-        elif missing := [name for name in rest if name not in named]:
-            cause = (
-                f"it takes {len(names)} arguments, and got {len(names) - len(missing)}; missing: {', '.join(missing)}"
-            )
-        elif len(set(rest)) < len(rest):
-            cause = "several of its parameters have the same name, so they must be given in order"
-        else:
-            return (*arguments, *(named[name] for name in rest))
-        raise ArgumentError(cause, place=f"kernel {self._signature.name}", remedy=f"call it as {self._signature}")
 
     def _converter(self, parameter: Parameter) -> Converter:
         match parameter.kind:
@@ -188,6 +196,20 @@ class Binder:
 
         return written_parameters(self._module, self._signature.name)
 
+    def _borrowed(self, parameter: Parameter, outline: NDArray[Any], stream: int, bound: Bound) -> int:
+        address = memory.address_of(outline)
+        with self._device.lock:
+            buffer = cast(Borrower, self._device.adapter).borrow(outline, address, outline.nbytes, stream)
+        bound.spans[parameter.offset] = Span(buffer, 0, outline.nbytes)
+        return address
+
+    def check_alignment(self, bound: Bound) -> None:
+        """Drivers assume that a pointer is aligned to its type, and a slice or an overlapping array may not be."""
+        for parameter, alignment in self._alignments:
+            if parameter.offset in bound.spans and bound.spans[parameter.offset].start % alignment:
+                cause = f"it starts within another array, at an offset that is no multiple of {alignment} bytes"
+                raise Misfit(cause, "start it at such a multiple, or pass a copy").at(self._signature, parameter)
+
     def _buffer(self, parameter: Parameter) -> Converter:
         device, offset = self._device, parameter.offset
         may_write = not pointers.declared_read_only(self._module, parameter)
@@ -213,7 +235,7 @@ class Binder:
                 return value.address
             if value is None:
                 return 0
-            array = value if type(value) is np.ndarray else _host_view(value)
+            array, stream = (value, None) if type(value) is np.ndarray else _view(value, device)
             if array.dtype not in accepted:
                 accept(array.dtype)
             flags = array.flags
@@ -222,19 +244,25 @@ class Binder:
                 raise Misfit("the array is not C-contiguous", remedy)
             if may_write and not flags.writeable and offset in self._written:
                 raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
+            bound.borrows = True
+            if stream is not None:
+                return self._borrowed(parameter, array, stream, bound)
             written = may_write and flags.writeable
-            bound.hosts.append(HostArray(parameter, host.address_of(array), array.nbytes, written, array))
+            bound.hosts.append(HostArray(parameter, memory.address_of(array), array.nbytes, written, array))
             return 0
 
         return convert
 
 
-def _host_view(value: Any) -> NDArray[Any]:
+def _view(value: Any, device: Device) -> tuple[NDArray[Any], int | None]:
+    """Another library's array as NumPy sees it, with its stream if it is on this GPU and not on the host."""
     remedy = "pass a NumPy array, a device array, an object with DLPack or the buffer protocol, or None"
     try:
-        array = host.view_of(value)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        if device.kind == "cuda" and (found := memory.cuda_outline(value)):
+            return found
+        array = memory.host_view(value)
+    except memory.REFUSALS as error:
         raise Misfit(f"the {type(value).__name__} does not share its memory: {error}", remedy) from None
     if array is None:
         raise Misfit(f"it takes an array, and got {described(value)}", remedy)
-    return array
+    return array, None

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from anyspv.adapters.base import Span
 from anyspv.errors import ArgumentError, DeviceError
-from anyspv.runtime import host
+from anyspv.runtime import dlpack, memory
 
 if TYPE_CHECKING:
     from anyspv.runtime.device import Device
@@ -19,7 +19,6 @@ Shape = SupportsIndex | Sequence[SupportsIndex]
 
 MAX_BYTES = 1 << 56  # no processor addresses more
 _CLEARING_STEP = 4 << 20
-_DLPACK_CPU = (1, 0)
 
 
 class DeviceArray:
@@ -56,12 +55,13 @@ class DeviceArray:
         result = np.empty(self.shape, self.dtype)
         if self.nbytes:
             with self.device.lock:
-                self.device.adapter.read(self.span, host.memory_at(host.address_of(result), self.nbytes))
+                self.device.adapter.read(self.span, memory.memory_at(memory.address_of(result), self.nbytes))
         return result
 
     def _outline(self) -> NDArray[Any]:
-        """An array laid out like this one, on which NumPy can do index arithmetic. Its data must not be touched."""
-        return np.asarray(_Memory(self, self.address if self.device.is_host else _OUTLINE_ADDRESS)).view(self.dtype)
+        """Lets NumPy do the index arithmetic. Only on `cpu` can its data be touched."""
+        layout = {"version": 3, "shape": self.shape, "typestr": f"|V{self.dtype.itemsize}"}
+        return memory.outline(self, layout | {"data": (self.address, False)}).view(self.dtype)
 
     def _part(self, whole: NDArray[Any], part: NDArray[Any]) -> "DeviceArray":
         start = part.ctypes.data - whole.ctypes.data if part.size else 0
@@ -108,29 +108,25 @@ class DeviceArray:
         """A view on `cpu`, and a copy from any other device."""
         return np.asarray(self._exported(copy, ValueError), dtype, copy=False if copy is False else None)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
-        return self._exported(copy, BufferError).__dlpack__(**options)
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        """Shares its memory on `cpu` and `cuda`. From any other device it gives a copy on the host."""
+        home = self.__dlpack_device__()
+        if home[0] != dlpack.CUDA or tuple(dl_device or home) != home:
+            return self._exported(copy, BufferError).__dlpack__(max_version=max_version, dl_device=dl_device)
+        array = upload(self.device, self.to_numpy()) if copy else self
+        array.reshape(-1)[:1].to_numpy()  # a read waits for every launch, so any stream may use the array
+        return dlpack.relabelled(array._outline().__dlpack__(max_version=max_version), home)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
+        return (dlpack.CUDA, self.device.index) if self.device.kind == "cuda" else (dlpack.CPU, 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return upload, (self.device, self.to_numpy())
 
     def __repr__(self) -> str:
         return f"<DeviceArray {self.dtype}{list(self.shape)} on {self.device.name}>"
-
-
-_OUTLINE_ADDRESS = 4096
-
-
-class _Memory:
-    """Shows NumPy a device array's layout at a given address, and keeps the array alive."""
-
-    def __init__(self, array: DeviceArray, address: int) -> None:
-        self.array = array
-        typestr = f"|V{array.dtype.itemsize}"
-        self.__array_interface__ = {"version": 3, "shape": array.shape, "typestr": typestr, "data": (address, False)}
 
 
 def _is_index(value: object) -> bool:
@@ -172,16 +168,16 @@ def allocate(device: "Device", shape: Any, dtype: DTypeLike) -> DeviceArray:
 def _write(array: DeviceArray, contiguous: NDArray[Any]) -> None:
     if array.nbytes:
         with array.device.lock:
-            array.device.adapter.write(array.span, host.memory_at(host.address_of(contiguous), array.nbytes))
+            array.device.adapter.write(array.span, memory.memory_at(memory.address_of(contiguous), array.nbytes))
 
 
 def upload(device: "Device", data: Any, dtype: DTypeLike | None = None) -> DeviceArray:
     if isinstance(data, DeviceArray) and data.device is device and (dtype is None or data.dtype == dtype):
         return data
     try:
-        exported = None if isinstance(data, DeviceArray) else host.view_of(data)
+        exported = None if isinstance(data, DeviceArray) else memory.host_view(data)
         source = np.asarray(data if exported is None else exported, dtype, order="C")
-    except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:
+    except (*memory.REFUSALS, OverflowError) as error:
         raise ArgumentError(str(error), place="asarray", remedy="give a NumPy array") from error
     source = source.astype(source.dtype.newbyteorder("=") if not source.dtype.isnative else source.dtype, copy=False)
     array = allocate(device, source.shape, source.dtype)

@@ -19,7 +19,7 @@ class Device:
     """Something that runs kernels. Get one from `anyspv.device` or `anyspv.devices`."""
 
     def __init__(self, kind: str, index: int, found: Found) -> None:
-        self.kind = kind
+        self.kind, self.index = kind, index
         self.is_host = kind == "cpu"
         self.name = kind if self.is_host else f"{kind}:{index}"
         self.platform, self.model, self.unusable = found.platform, found.name, found.unusable

@@ -11,7 +11,10 @@ from anyspv.runtime.locks import new_lock
 # Each is a module in anyspv.adapters with a function `discover`.
 KINDS = (
     "cpu",
-)  # fmt: skip
+    "opencl",
+    "ur",
+    "cuda",
+)
 
 _lock = new_lock()
 _known: dict[str, list[Device]] = {}

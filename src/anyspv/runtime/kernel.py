@@ -63,7 +63,7 @@ class Kernel:
     ) -> Event:
         """Run `global_size` work-items, after every earlier launch on the device. Index 0 varies fastest.
 
-        If any argument is in host memory, such as a NumPy array, the results are there on return.
+        If any argument is an array other than a device array, the results are there on return.
         """
         bound = self._binder.bind(arguments, named)
         try:
@@ -75,9 +75,11 @@ class Kernel:
             return Event(device, None, True)
         with device.lock:
             adapter = device.adapter
-            downloads = stage(adapter, bound) if bound.hosts else None
+            downloads = stage(adapter, bound) if bound.hosts else ()
+            if not device.is_host:
+                self._binder.check_alignment(bound)
             completion = self._loaded.launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans))
-            if downloads is None:
+            if not bound.borrows:
                 return Event(device, completion, False)
             completion.wait()
             for span, destination in downloads:

@@ -1,19 +1,24 @@
-"""Build a module for a device: load, specialise, retarget, and hand it to the adapter."""
+"""`build`, and the programs that it makes."""
 
-import logging
+import math
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anyspv.adapters.base import Options
-from anyspv.errors import ArgumentError
+from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.runtime import discovery
 from anyspv.runtime.device import Device
+from anyspv.runtime.fitting import Fitted, Spec, first_that_fits
 from anyspv.runtime.kernel import Kernel
 from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from anyspv.transforms.variants import Choice
+
+KEPT_PROGRAMS = 64
 
 
 class UnknownKernelError(ArgumentError, KeyError):
@@ -23,9 +28,9 @@ class UnknownKernelError(ArgumentError, KeyError):
 class Recipe(NamedTuple):
     """What a program was asked to be, before anything was decided for this machine. It is what pickles."""
 
-    modules: tuple[Module, ...]
+    modules: Module | tuple[Module, ...]
     device: str
-    spec: tuple[tuple[int | str, Any], ...]
+    spec: tuple[tuple[Any, Any], ...]
     options: Options
 
     def program(self) -> "Program":
@@ -37,7 +42,7 @@ class Recipe(NamedTuple):
         return self.program()[name]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=KEPT_PROGRAMS)
 def _rebuilt(recipe: Recipe, device: Device) -> "Program":
     """A worker unpickles a kernel for every task, and should build it once."""
     return Program(recipe, device)
@@ -48,32 +53,51 @@ class Program(Mapping[str, Kernel]):
 
     def __init__(self, recipe: Recipe, device: Device) -> None:
         self.device, self._recipe = device, recipe
-        self.module = recipe.modules[0]
+        modules, _, spec, options = recipe
+        if isinstance(modules, Module):
+            self._fitted = Fitted(load(modules), device, dict(spec), options)
+        else:
+            self._fitted = first_that_fits([load(module) for module in modules], device, dict(spec), options)
+        self._names = self._fitted.specialised.kernels
         self._kernels: dict[str, Kernel] = {}
-        with device.lock:
-            self._loaded = device.adapter.load(self.module, recipe.options)
-        log.info("built %s for %s", self.module.source, device.name)
+
+    @property
+    def module(self) -> Module:
+        """What the device was given, after specialising and retargeting."""
+        return self._fitted.module
+
+    @property
+    def variant(self) -> "Choice | None":
+        """Which variant, or which of a list of modules, the device got, and why. None if there was no choice."""
+        return self._fitted.variant()
 
     def __getitem__(self, name: str) -> Kernel:
+        """The kernel of that name, mangled or not, or the only one whose name contains it."""
+        if not isinstance(name, str) or name not in self._names:
+            name = self._full_name(name)
         if name not in self._kernels:
-            if name not in self.module.kernels:
-                remedy = f"choose one of: {', '.join(self)}"
-                raise UnknownKernelError(f"it has no kernel called {name!r}", place=self.module.source, remedy=remedy)
-            signature = self.module.kernels[name]
             with self.device.usable().lock:
                 if name not in self._kernels:
-                    loaded = self._loaded.kernel(signature)
-                    self._kernels[name] = Kernel(self._recipe, self.device, self.module, signature, loaded)
+                    module, loaded = self._fitted.kernel(name)
+                    self._kernels[name] = Kernel(self._recipe, self.device, module, module.kernels[name], loaded)
         return self._kernels[name]
 
+    def _full_name(self, text: str) -> str:
+        from anyspv.spirv.names import find_kernel
+
+        try:
+            return find_kernel(self._fitted.specialised, text).name
+        except ArgumentError as error:
+            raise UnknownKernelError(error.cause, place=error.place, remedy=error.remedy) from None
+
     def __contains__(self, name: object) -> bool:
-        return name in self.module.kernels
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.module.kernels)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self.module.kernels)
+        return len(self._names)
 
     # Comparing as a mapping would build every kernel.
     __eq__, __hash__ = object.__eq__, object.__hash__
@@ -85,20 +109,40 @@ class Program(Mapping[str, Kernel]):
         return f"<Program {self.module.source!r} on {self.device.name}: {', '.join(self)}>"
 
 
+def _options(device: Device, checked: bool, time_limit: Any, width: Any) -> Options:
+    if (checked or width is not None) and not device.is_host:
+        cause = f"{'checked mode' if checked else 'a SIMD width'} is for the device cpu only"
+        raise UnsupportedError(cause, place=f"device {device.name}", remedy="build for cpu, or leave it out")
+    if time_limit is not None and not checked:
+        raise ArgumentError("only a checked launch has one", place="time limit", remedy="turn on checked mode too")
+    if time_limit is not None and not (isinstance(time_limit, numbers.Real) and 0 < float(time_limit) < math.inf):
+        raise ArgumentError(f"it is {time_limit!r}", place="time limit", remedy="give a number of seconds above 0")
+    if width is not None and not (isinstance(width, numbers.Integral) and int(width) in (1, 2, 4, 8, 16, 32, 64)):
+        raise ArgumentError(f"it is {width!r}", place="width", remedy="give a power of two from 1 to 64")
+    return Options(bool(checked), float(time_limit) if time_limit else None, int(width) if width else None)
+
+
 def build(
     module: ModuleSource | Sequence[ModuleSource],
     device: Device | str | None = None,
     *,
-    spec: Mapping[Any, Any] | None = None,
+    spec: Spec | None = None,
     checked: bool = False,
     time_limit: float | None = None,
     width: int | None = None,
 ) -> Program:
-    """Make a module's kernels ready to launch."""
+    """Fit a module to a device, and make its kernels ready to launch. Of a list, it takes the first that fits.
+
+    `spec` sets specialisation constants, by id or name. On `cpu`, `checked` turns undefined behaviour into
+    KernelFault, `time_limit` bounds a checked launch, and `width` sets the work-items in each SIMD vector.
+    """
     chosen = discovery.device(device)
-    sources: Sequence[Any] = module if isinstance(module, list | tuple) else [module]
-    name = chosen.name if isinstance(device, Device) else device or discovery.default_name()
-    options = Options(checked=checked, time_limit=time_limit, width=width)
-    if spec or len(sources) != 1:
-        raise ArgumentError("spec= and lists of modules are not available yet")
-    return Program(Recipe(tuple(map(load, sources)), name, tuple((spec or {}).items()), options), chosen)
+    options = _options(chosen, checked, time_limit, width)
+    if not isinstance(spec, Mapping | None):
+        raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
+    modules = tuple(map(load, module)) if isinstance(module, list | tuple) else load(module)  # type: ignore[arg-type]
+    if modules == ():
+        raise ArgumentError("the list of modules is empty", remedy="give at least one")
+    # A name such as "opencl:intel" is kept as it was given, as an index may mean another device elsewhere.
+    name = chosen.name if isinstance(device, Device) else discovery.default_name() if device is None else device
+    return Program(Recipe(modules, name, tuple((spec or {}).items()), options), chosen)

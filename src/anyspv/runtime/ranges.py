@@ -46,10 +46,14 @@ def _local_size(given: Any, required: Size | None, dimensions: int) -> Size | No
 
 
 def _check_fit(sizes: tuple[int, ...], local: Size, limits: Limits) -> None:
-    if any(size % step for size, step in zip(_padded(sizes, 1), local, strict=True)):
-        shown = local if math.prod(local[len(sizes) :]) > 1 else local[: len(sizes)]
+    if math.prod(local[len(sizes) :]) > 1:
+        raise _Refusal(f"the kernel requires a local size of {local}", "give global_size as many dimensions")
+    if not limits.non_uniform_work_groups and any(map(operator.mod, sizes, local)):
         remedy = "round the global size up to a multiple and guard the kernel's accesses, or change the local size"
-        raise _Refusal(f"the local size {shown} does not divide the global size {sizes}", remedy)
+        raise _Refusal(
+            f"the local size {local[: len(sizes)]} does not divide the global size {sizes}, as this device requires",
+            remedy,
+        )
     if limits.max_work_group_size and math.prod(local) > limits.max_work_group_size:
         cause = f"a local size of {math.prod(local)} work-items is over the device's {limits.max_work_group_size}"
         raise _Refusal(cause, "use a smaller local size")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from anyspv.adapters.base import Adapter, Buffer, Span
 from anyspv.runtime.arguments import Bound, HostArray
-from anyspv.runtime.host import memory_at
+from anyspv.runtime.memory import memory_at
 
 Download = tuple[Span, memoryview]
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from anyspv.errors import ArgumentError
+from anyspv.spirv.signature import Parameter, Signature
 from anyspv.spirv.types import Type
 
 _FORMATS = {
@@ -33,6 +35,10 @@ class Misfit(Exception):
 
     def __init__(self, cause: str, remedy: str) -> None:
         self.cause, self.remedy, self.path = cause, remedy, ""
+
+    def at(self, signature: Signature, parameter: Parameter) -> ArgumentError:
+        place = f"kernel {signature.name}, argument {parameter.index} ({parameter}{self.path})"
+        return ArgumentError(self.cause, place=place, remedy=self.remedy)
 
 
 def described(value: object) -> str:

@@ -1,13 +1,15 @@
 """What a kernel takes: its parameters, their packed layout, and the sizes it requires."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from anyspv.spirv.grammar import Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.types import Type, align_up
 
 if TYPE_CHECKING:
+    import numpy
+
     from anyspv.spirv.module import Module
 
 ParameterKind = Literal["scalar", "vector", "buffer", "local", "struct", "opaque"]
@@ -45,6 +47,13 @@ class Parameter:
     @property
     def size(self) -> int:
         return self.type.size
+
+    @property
+    def dtype(self) -> "numpy.dtype[Any]":
+        """The NumPy dtype of a value for it, with a struct's padding. A pointer is an address."""
+        from anyspv.spirv.dtypes import dtype_of
+
+        return dtype_of(self.type)
 
     def __repr__(self) -> str:
         return f"{self.type} {self.name}"
@@ -96,8 +105,8 @@ def _named_parameters(module: "Module", function: Id) -> tuple[Instruction, ...]
 def _recorded_names(module: "Module") -> dict[str, list[str]]:
     """Parameter names by kernel, from strings of the form "kernel_arg_name.KERNEL.a,b,"."""
     recorded = {}
-    for inst in module.instructions:
-        if inst.op == Op.String and inst.operands[0].startswith(_NAMES_PREFIX):
+    for inst in module.with_opcode(Op.String):
+        if inst.operands[0].startswith(_NAMES_PREFIX):
             kernel, _, names = inst.operands[0].removeprefix(_NAMES_PREFIX).rpartition(".")
             recorded[kernel] = names.removesuffix(",").split(",")
     return recorded
@@ -123,9 +132,7 @@ def read_signatures(module: "Module") -> dict[str, Signature]:
     """Every kernel by name. Of function variants that share a name, the first stands for all."""
     signatures: dict[str, Signature] = {}
     recorded = _recorded_names(module)
-    for inst in module.instructions:
-        if inst.op in (Op.EntryPoint, Op.ConditionalEntryPointINTEL):
-            model, function, name = inst.operands[inst.op != Op.EntryPoint :][:3]
-            if model == ExecutionModel.Kernel and name not in signatures:
-                signatures[name] = _signature(module, function, name, recorded.get(name, []))
+    for entry in module.entry_points:
+        if entry.model == ExecutionModel.Kernel and entry.name not in signatures:
+            signatures[entry.name] = _signature(module, entry.function, entry.name, recorded.get(entry.name, []))
     return signatures

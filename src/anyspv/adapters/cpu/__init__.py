@@ -18,6 +18,7 @@ LIMITS = Limits(
     local_memory_bytes=1 << 30,
     argument_bytes=1 << 20,
     subgroup_sizes=(1, 2, 4, 8, 16, 32, 64),
+    non_uniform_work_groups=True,
 )
 
 

@@ -1,0 +1,124 @@
+"""anyspv run"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from anyspv.cli import shared
+from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
+
+if TYPE_CHECKING:
+    from anyspv.runtime.trial import Trial
+
+SETTINGS = {"context_settings": {"ignore_unknown_options": True}}  # so that -1 is a number
+
+_ARGUMENTS = (
+    "One for each parameter, in order or as NAME=ARG: a number; members, as in 1,(2.5,3); FILE.npy; null; or "
+    "zeros, ones, range, random or local, then :TYPE:SHAPE where the kernel and the range do not imply them."
+)
+
+
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+def command(
+    module: shared.ModuleArgument,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG...", help=_ARGUMENTS)] = None,
+    *,
+    global_size: Annotated[str, _option("--global", "SIZE", "Work-items, as in 1024 or 64x48; the first is fastest.")],
+    local_size: Annotated[str | None, _option("--local", "SIZE", "Work-items in each work-group.")] = None,
+    offset: Annotated[str | None, _option("--offset", "SIZE", "The first global id.")] = None,
+    kernel: Annotated[str | None, _option("--kernel", "NAME", "Needed if the module has several.")] = None,
+    device: Annotated[list[str] | None, _option("--device", "NAME", "Repeat it with --bench.")] = None,
+    spec: Annotated[list[str] | None, _option("--spec", "ID=VALUE", "Set a specialisation constant.")] = None,
+    seed: Annotated[int, typer.Option("--seed", min=0, help="For random buffers.")] = 0,
+    save: Annotated[str | None, _option("--save", "DIR", "Write each changed buffer to DIR/NAME.npy.")] = None,
+    in_place: Annotated[bool, _option("--in-place", None, "Write changed buffers back to their files.")] = False,
+    bench: Annotated[bool, _option("--bench", None, "Time it on every device, or on those named.")] = False,
+    checked: Annotated[bool, _option("--checked", None, "Report stray accesses and races (cpu).")] = False,
+    time_limit: Annotated[float | None, _option("--time-limit", "SECONDS", "For a --checked launch.")] = None,
+    width: Annotated[int | None, _option("--width", "N", "Work-items in each SIMD vector (cpu).")] = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Run a kernel, and print the buffers that it changed and the time that it took.
+
+    Example: anyspv run saxpy.spv --global 8 ones:float32:8 range:float32:8 2.5 8
+    """
+    import anyspv
+    from anyspv.runtime.notation import parse_size
+    from anyspv.runtime.trial import Trial
+    from anyspv.spirv.names import find_kernel
+    from anyspv.transforms.spec_values import parse_assignments
+
+    if bench and (save is not None or in_place):
+        raise ArgumentError("--bench saves nothing", remedy="leave out --save and --in-place")
+    if not bench and len(device or ()) > 1:
+        raise ArgumentError("several devices are named", remedy="name one, or add --bench")
+    size = parse_size(global_size, "--global")
+    local, start = (
+        parse_size(text, name) if text else None for text, name in ((local_size, "--local"), (offset, "--offset"))
+    )
+    constants, loaded = parse_assignments(spec or ()), shared.read_module(module)
+    name = find_kernel(loaded, kernel).name
+
+    def attempt(on: str | None) -> Trial:
+        program = anyspv.build(loaded, on, spec=constants, checked=checked, time_limit=time_limit, width=width)
+        return Trial(program, name, arguments or [], (size, local, start), seed)
+
+    if bench:
+        _bench(attempt, [anyspv.device(each).name for each in device or anyspv.devices()], as_json)
+    else:
+        trial = attempt(device[0] if device else None)
+        _report(trial, trial.save(save, in_place), as_json)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.1f} us"
+    return f"{seconds * 1e3:.2f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
+    kernel, variant = trial.kernel, trial.variant and str(trial.variant)
+    if as_json:
+        about = {"kernel": kernel.name, "device": kernel.device.name, "variant": variant, "seconds": trial.seconds}
+        shared.print_json(about | {"changed": [change.as_json() for change in trial.changes], "saved": saved})
+        return
+    console = shared.console()
+    if variant:
+        console.print(f"variant: {variant}")
+    for source, result in trial.changes:
+        console.print(f"{source.name}: {result.dtype}{list(result.shape)}\n{result}")
+    if not trial.changes:
+        console.print("no buffer changed")
+    for path in saved:
+        console.print(f"saved {path}")
+    console.print(f"{kernel.name} ran in {_duration(trial.seconds)} on {kernel.device.name}")
+
+
+def _bench(attempt: Callable[[str], "Trial"], devices: list[str], as_json: bool) -> None:
+    rows: list[dict[str, Any]] = []
+    table, first = shared.table("Device", "Platform", "Best", "Median", "Launches", "Results"), None
+    for name in devices:
+        try:
+            trial = attempt(name)
+            timing = trial.timed()
+        except (ArgumentError, DeviceError, UnsupportedError) as error:
+            if isinstance(error, ArgumentError) and first is None:  # on a later device, it is that device's limit
+                raise
+            rows.append({"device": name, "error": error.cause})
+            table.add_row(name, "", "", "", "", f"cannot run: {error.cause}")
+            continue
+        results = trial.compared_with(first) if first else "the reference"
+        first = first or trial
+        rows.append({"device": name, **timing._asdict(), "results": results})
+        best, median, launches = timing
+        table.add_row(name, trial.kernel.device.platform, _duration(best), _duration(median), str(launches), results)
+    if as_json:
+        shared.print_json({"devices": rows})
+    else:
+        shared.console().print(table)
+    if first is None:
+        raise typer.Exit(1)
