@@ -9,6 +9,7 @@ from typing import NamedTuple
 import mpmath
 import numpy as np
 
+from support import elementwise
 from support.library import Rows, extended
 
 HALF, FLOAT, DOUBLE = TYPES = tuple(map(np.dtype, ("float16", "float32", "float64")))
@@ -239,11 +240,14 @@ def expected(name, operands):
     return CASES[name].reference(*(operand.astype(wide) for operand in operands))
 
 
-def computed(name, operands, fuse=True):
-    if name in ("sincos", "modf"):
-        second = np.empty_like(operands[0])
-        return np.stack([extended(name, *operands, Rows(second), fuse=fuse), second])
-    return extended(name, *operands, fuse=fuse)
+def computed(name, operands, fuse=True, device=None):
+    """By the library's function alone, or by a kernel on the device."""
+    second = np.empty_like(operands[0]) if name in ("sincos", "modf") else None
+    if device:
+        first = elementwise.extended(device, name, *operands, second=second)
+    else:
+        first = extended(name, *operands, *([] if second is None else [Rows(second)]), fuse=fuse)
+    return first if second is None else np.stack([first, second])
 
 
 @np.errstate(all="ignore")
