@@ -309,7 +309,7 @@ class Item:
                 case ("if", test, first, second):
                     yield from self.run(first if value(test) else second)
                 case ("loop", counter, count, body, stop):
-                    for names[counter] in range(value(count)):  # noqa: B020
+                    for names[counter] in range(value(count)):
                         yield from self.run(body)
                         if stop and value(stop):
                             break
