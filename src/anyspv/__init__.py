@@ -10,6 +10,8 @@ from anyspv.errors import ArgumentError, DeviceError, Error, InvalidModuleError,
 from anyspv.version import __version__
 
 if TYPE_CHECKING:
+    from anyspv.environments.model import Environment
+    from anyspv.environments.sources import environment
     from anyspv.runtime.arguments import Local
     from anyspv.runtime.arrays import DeviceArray
     from anyspv.runtime.device import Device
@@ -18,9 +20,15 @@ if TYPE_CHECKING:
     from anyspv.runtime.program import Program, build
     from anyspv.spirv.loader import load
     from anyspv.spirv.module import Module
+    from anyspv.transforms.retarget import check, retarget
+    from anyspv.transforms.link import link
     from anyspv.transforms.specialize import specialize
 
 _HOMES = {
+    "Environment": "environments.model",
+    "environment": "environments.sources",
+    "check": "transforms.retarget",
+    "retarget": "transforms.retarget",
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
     "Event": "runtime.kernel",
@@ -31,6 +39,7 @@ _HOMES = {
     "device": "runtime.discovery",
     "devices": "runtime.discovery",
     "Module": "spirv.module",
+    "link": "transforms.link",
     "load": "spirv.loader",
     "specialize": "transforms.specialize",
 }
@@ -40,6 +49,7 @@ __all__ = [
     "Device",
     "DeviceArray",
     "DeviceError",
+    "Environment",
     "Error",
     "Event",
     "InvalidModuleError",
@@ -51,9 +61,13 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "build",
+    "check",
     "device",
     "devices",
+    "environment",
+    "link",
     "load",
+    "retarget",
     "specialize",
 ]
 

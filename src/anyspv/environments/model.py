@@ -1,9 +1,12 @@
 """The SPIR-V that a device accepts."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from anyspv.spirv.grammar import Capability, Version
+
+Dialect = Literal["opencl", "level-zero", "vulkan", "cuda"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Environment:
     capabilities: frozenset[str]
     extensions: frozenset[str] = frozenset()
     instruction_sets: frozenset[str] = frozenset({"OpenCL.std"})
-    dialect: Literal["opencl", "level-zero", "vulkan", "cuda"] = "opencl"
+    dialect: Dialect = "opencl"
     addressing: frozenset[str] = frozenset({"Physical64"})
     argument_kinds: frozenset[str] = frozenset({"scalar", "vector", "buffer", "local", "struct"})
     memory_scopes: frozenset[str] = frozenset({"CrossDevice", "Device", "Workgroup", "Subgroup", "Invocation"})
@@ -52,3 +55,6 @@ class Environment:
         # Many capabilities have had several names; everything else may assume the grammar's first.
         names = frozenset(Capability.by_name[name].name for name in self.capabilities)
         object.__setattr__(self, "capabilities", names)
+
+    def supplies(self, symbol: str) -> bool:
+        return any(fnmatchcase(symbol, pattern) for pattern in self.imports)

@@ -88,8 +88,8 @@ _BRINGS = {
 }
 KNOWN_FEATURES = frozenset(_BRINGS)
 
-# Drivers resolve LLVM's intrinsics, reserved names, and the mangled names of OpenCL C and SPIR-V built-ins.
-DRIVER_IMPORTS = frozenset({"llvm.*", "__*", "_Z*__spirv_*", "_Z*intel_sub_group_*", "_Z*get_*", "_Z*atomic_*"})
+# Drivers resolve LLVM's intrinsics, reserved names, and the mangled names of SPIR-V and Intel built-ins.
+DRIVER_IMPORTS = frozenset({"llvm.*", "__*", "_Z*__spirv_*", "_Z*intel_sub_group_*"})
 
 
 def _versions(il_version: str) -> frozenset[Version]:

@@ -4,18 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
+from anyspv.environments.translated import is_debug_set
 from anyspv.errors import ArgumentError
 from anyspv.spirv.grammar import INSTRUCTION_SETS, Decoration, ExecutionMode, LinkageType, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms import layout
-
-VARIABLE_OPS = frozenset({Op.Variable, Op.UntypedVariableKHR})
-
-
-def is_debug_set(name: str) -> bool:
-    """Whether an extended instruction set can go without changing any result."""
-    return name in ("DebugInfo", "OpenCL.DebugInfo.100", "SPIRV.debug") or name.startswith("NonSemantic.")
 
 
 def reach(edges: Mapping[Id, Iterable[Id]], roots: Iterable[Id]) -> set[Id]:

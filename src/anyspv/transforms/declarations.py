@@ -7,9 +7,10 @@ from anyspv.environments.names import KNOWN_EXTENSIONS, with_implied
 from anyspv.spirv.grammar import Capability, Op, StorageClass, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.transforms import layout
-from anyspv.transforms.dead_code import VARIABLE_OPS, UseGraph, reach
+from anyspv.transforms.dead_code import UseGraph, reach
 from anyspv.transforms.needs import DECLARING_OPS, Need, needs_of
 
 

@@ -5,16 +5,18 @@
     edit.replace(inst, half)
     module = edit.finish()
 
-New code waits in the editor until `replace`, `change`, `erase` or `prepend` says where it goes. Types, constants
+New code waits in the editor until `replace`, `change` or `erase` says where it goes. Types, constants
 and annotations find their own place. Instructions are told apart by identity, and each takes one edit.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from anyspv.spirv.grammar import Decoration, Enumerant, FunctionControl, Op, StorageClass, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction, Wide
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms import layout
 
 _INTERNED_OPS = frozenset(
@@ -198,10 +200,12 @@ class Editor:
         """Forget the new code that has not been placed."""
         self._pending = []
 
-    def prepend(self, function: Id) -> None:
-        """Put the new code at the start of a function, where its OpVariables join the function's own."""
-        self._prologues.setdefault(function, []).extend(self._pending)
-        self._pending = []
+    @contextmanager
+    def prologue(self, function: Id) -> Iterator[None]:
+        """The code written meanwhile goes to the start of a function, where its OpVariables join the function's own."""
+        outer, self._pending = self._pending, self._prologues.setdefault(function, [])
+        yield
+        self._pending = outer
 
     def finish(self, version: Version | None = None) -> Module:
         """The edited module. Instructions that nothing touched are the same objects as before."""
@@ -261,4 +265,4 @@ class Editor:
 
 
 def _is_variable(inst: Instruction) -> bool:
-    return inst.op in (Op.Variable, Op.UntypedVariableKHR) and inst.operands[0] is StorageClass.Function
+    return inst.op in VARIABLE_OPS and inst.operands[0] is StorageClass.Function

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from anyspv.spirv import sections
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.types import TYPE_OPS
 
 ENTRY_OPS = frozenset({Op.EntryPoint, Op.ConditionalEntryPointINTEL})
 GROUP_OPS = frozenset({Op.GroupDecorate, Op.GroupMemberDecorate})
-EXTENDED_OPS = frozenset({Op.ExtInst, Op.ExtInstWithForwardRefsKHR})
-CONTINUED_OPS = frozenset(op for op in Op if op.name.endswith("ContinuedINTEL"))
+EXTENDED_OPS, CONTINUED_OPS = sections.EXTENDED_OPS, sections.CONTINUATIONS
 _ANNOTATION_OPS = frozenset(op for op in Op if op.category == "Annotation")
 
 ATTACHED_OPS = (_ANNOTATION_OPS - GROUP_OPS - {Op.DecorationGroup}) | {
@@ -32,7 +32,7 @@ _PREAMBLE = (
     {Op.String, Op.Source, Op.SourceContinued, Op.SourceExtension},
     {Op.Name, Op.MemberName},
     {Op.ModuleProcessed},
-    {Op.AliasDomainDeclINTEL, Op.AliasScopeDeclINTEL, Op.AliasScopeListDeclINTEL},
+    sections.ALIAS_OPS,
     _ANNOTATION_OPS,
 )
 _RANK = {op: rank for rank, ops in enumerate(_PREAMBLE) for op in ops}
@@ -52,10 +52,10 @@ def split(instructions: Sequence[Instruction]) -> Sections:
     return Sections(preamble, [inst for inst in head if inst.op not in _RANK], list(instructions[start:]))
 
 
-def join(sections: Sections) -> list[Instruction]:
+def join(parts: Sections) -> list[Instruction]:
     """The sections as one list, sorted where the layout needs it and otherwise in the order given."""
-    preamble = sorted(sections.preamble, key=lambda inst: _RANK[inst.op])
-    return [*preamble, *_declared_before_use(sections.declarations), *sections.code]
+    preamble = sorted(parts.preamble, key=lambda inst: _RANK[inst.op])
+    return [*preamble, *_declared_before_use(parts.declarations), *parts.code]
 
 
 def interface_start(entry: Instruction) -> int:

@@ -9,6 +9,7 @@ from anyspv.spirv.grammar import (
     KINDS,
     VERSIONS,
     Capability,
+    Decoration,
     Enumerant,
     GroupOperation,
     Op,
@@ -19,6 +20,7 @@ from anyspv.spirv.grammar import (
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of, tokens_of
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms import layout
 
 
@@ -40,6 +42,7 @@ COMPOSITE_SELECT = Need("OpSelect of a composite by one condition", version=(1, 
 TWO_MEMORY_OPERANDS = Need("separate memory operands for target and source", version=(1, 4))
 POINTER_VECTOR_CAST = Need("OpBitcast between a pointer and a vector", version=(1, 5))
 DYNAMIC_BROADCAST = Need("a broadcast from a lane that is not constant", version=(1, 5))
+UNWRITTEN_VARIABLE = Need("NonWritable on a private variable", version=(1, 4))
 EQUAL_TARGETS = Need("OpBranchConditional with equal targets", last_version=(1, 5))
 NON_SEMANTIC = Need("a non-semantic instruction set", extensions=("SPV_KHR_non_semantic_info",), version=(1, 6))
 RELAXED_PRINTF = Need(
@@ -167,6 +170,11 @@ def _extended(module: Module, inst: Instruction) -> Iterator[Need]:
         yield RELAXED_PRINTF
 
 
+def _decoration(module: Module, inst: Instruction) -> Iterator[Need]:
+    if inst.operands[1] is Decoration.NonWritable and module.definitions[inst.operands[0]].op in VARIABLE_OPS:
+        yield UNWRITTEN_VARIABLE
+
+
 def _import(module: Module, inst: Instruction) -> Iterator[Need]:
     if inst.operands[0].startswith("NonSemantic."):
         yield NON_SEMANTIC
@@ -191,6 +199,7 @@ _BY_FORM: dict[Enumerant, Callable[[Module, Instruction], Iterator[Need]]] = {
     Op.CopyMemory: _copy,
     Op.CopyMemorySized: _copy,
     Op.BranchConditional: _branch,
+    Op.Decorate: _decoration,
     Op.ExtInst: _extended,
     Op.ExtInstImport: _import,
 }

@@ -1,0 +1,19 @@
+"""The retargeting rules, in the order in which they apply."""
+
+from collections.abc import Iterable
+
+from anyspv.transforms.rules import atomics, groups, half, hints, integers, untyped, usm, versions, workarounds
+from anyspv.transforms.rules.base import Rule
+
+# Pointer types settle first. Half comes last, because other rules may write half arithmetic.
+RULES: tuple[Rule, ...] = tuple(
+    rule
+    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, half)
+    for rule in vars(module).values()
+    if isinstance(rule, Rule)
+)
+_BY_KEY = {key: rule for rule in RULES for key in rule.removes}
+
+
+def rule_for(keys: Iterable[str]) -> Rule | None:
+    return next((_BY_KEY[key] for key in keys if key in _BY_KEY), None)
