@@ -9,6 +9,7 @@ DRIVERS = [
     "opencl:intel",
     "opencl:portable",
     "ur:intel",
+    "cuda",
 ]
 NAMES = ["cpu", *DRIVERS]
 
@@ -17,6 +18,8 @@ def open_device(name):
     try:
         return anyspv.device(name)
     except anyspv.DeviceError as error:
+        if name == "cuda":  # no machine is required to have a GPU
+            pytest.skip(f"needs an NVIDIA GPU ({error.cause})")
         return missing(f"the device {name} ({error.cause})")
 
 

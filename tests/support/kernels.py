@@ -121,6 +121,7 @@ def kernel_text(
     pairs = [parameter.replace("%", "").split() for parameter in parameters.split(",") if parameter.strip()]
     defined = {label for _, label in pairs} | set(re.findall(r"%(\w+)\s*=", f"{body} {declarations} {functions}"))
     variables, loads = _built_ins(body, defined)
+    defined.update(_names(" ".join(load.split()[0] for load in loads)))  # or %global_size would be a pointer type
     lines = [line.strip() for line in body.splitlines() if line.strip()]
     leading = next((n for n, line in enumerate(lines) if not re.search(r"= Op\w*Variable", line)), len(lines))
     ending = [] if lines and lines[-1].split()[0] in TERMINATORS else ["OpReturn"]

@@ -1,0 +1,108 @@
+"""Compile one kernel to PTX. No GPU and none of NVIDIA's software is needed."""
+
+import json
+import math
+import os
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from anyspv import cache, worker
+from anyspv.codegen.ptx import layout
+from anyspv.codegen.ptx.backend import emit_ptx
+from anyspv.codegen.ptx.entry import entry_name, entry_text
+from anyspv.codegen.ptx.layout import Promises
+from anyspv.codegen.ptx.libdevice import call_libdevice, find_libdevice
+from anyspv.codegen.ptx.rewrite import for_nvptx
+from anyspv.environments.cuda import MAX_THREADS, WARP_SIZE, compute_capability, cuda_environment
+from anyspv.errors import UnsupportedError
+from anyspv.llvm import printing
+from anyspv.llvm.data import program_data
+from anyspv.llvm.kernel import translate_kernel
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+LAYOUT_VERSION = 1
+COMPILE_SECONDS = 600
+
+_TARGETS = (70, 72, 75, 80, 86, 87, 89, 90)  # a later GPU runs the PTX of an earlier one
+_NO_PROMISES = Promises()
+
+
+class Source(NamedTuple):
+    """What LLVM is given, and what the result will need from whoever launches it."""
+
+    text: str
+    libdevice: str | None
+    layout: dict[str, Any]
+
+
+class PtxKernel(NamedTuple):
+    ptx: str
+    layout: dict[str, Any]  # ready for JSON; docs/cuda.md describes it
+
+
+def _require_fit(module: Module, signature: Signature, capability: tuple[int, int], shared_bytes: int) -> None:
+    limits, size = cuda_environment(*capability).limits, signature.required_local_size
+    assert limits.argument_bytes and limits.local_memory_bytes and limits.max_local_size
+    if signature.required_subgroup_size not in (None, WARP_SIZE):
+        cause = f"it requires sub-groups of {signature.required_subgroup_size}, and a warp has {WARP_SIZE} lanes"
+        remedy = f"require {WARP_SIZE}, or no size"
+    elif size and not (0 < math.prod(size) <= MAX_THREADS and size[2] <= limits.max_local_size[2]):
+        cause = f"it requires a local size of {size}, which CUDA does not have"
+        remedy = f"stay within {limits.max_local_size}, and {MAX_THREADS} work-items in all"
+    elif signature.block_size > limits.argument_bytes:
+        cause = f"its arguments take {signature.block_size} bytes, over CUDA's {limits.argument_bytes}"
+        remedy = "pass large structs in a buffer"
+    elif shared_bytes > limits.local_memory_bytes:
+        cause = f"its local variables take {shared_bytes} bytes, over this GPU's {limits.local_memory_bytes}"
+        remedy = "use smaller tiles"
+    else:
+        return
+    raise module.error(UnsupportedError, module.definitions[signature.function], cause, remedy)
+
+
+def kernel_source(module: Module, name: str, architecture: str, promises: Promises, libdevice: str | None) -> Source:
+    capability = compute_capability(architecture)
+    code = translate_kernel(module, name, max_subgroups=MAX_THREADS // WARP_SIZE)
+    signature, data = module.kernels[name], program_data(module)
+    promises = promises._replace(local_size=signature.required_local_size or promises.local_size)
+    text, uses_libdevice = call_libdevice(code.text) if libdevice else (code.text, False)
+    text, static_bytes, reserved_bytes = for_nvptx(text)
+    _require_fit(module, signature, capability, static_bytes + reserved_bytes)
+    described = {
+        "version": LAYOUT_VERSION,
+        "kernel": name,
+        "entry": entry_name(name),
+        "target": f"sm_{max(n for n in _TARGETS if divmod(n, 10) <= capability)}",
+        "libdevice": uses_libdevice,
+        "local_size": promises.local_size and list(promises.local_size),
+        "pointer_alignment": promises.pointer_alignment,
+        **layout.describe_arguments(signature),
+        "shared_memory": {"static": static_bytes, "reserved": reserved_bytes, "alignment": layout.LOCAL_ALIGNMENT},
+        "program_data": {"image": data.image.hex(), "alignment": data.alignment, "relocations": [*data.relocations]},
+        "printf": {"buffer_bytes": printing.BUFFER_BYTES if code.formats else 0, "formats": list(code.formats)},
+    }
+    whole = f"{text}\n{entry_text(text, signature, promises)}"
+    return Source(whole, libdevice if uses_libdevice else None, described)
+
+
+def compile_kernel(module: Module, name: str, architecture: str, promises: Promises = _NO_PROMISES) -> PtxKernel:
+    """`module` is valid, specialised, and fits the environment of `architecture`, which is like "sm_90"."""
+    libdevice = find_libdevice()
+    stamp = libdevice and (libdevice, os.stat(libdevice).st_mtime_ns)
+    key = ("ptx", bytes(module), name, repr((architecture, promises, stamp, version("llvmlite"))))
+    if kept := cache.fetch(key):
+        return PtxKernel(*json.loads(kept))
+    source = kernel_source(module, name, architecture, promises, libdevice)
+    ptx = worker.call(
+        emit_ptx,
+        *(source.text, source.layout["entry"], source.layout["target"], source.libdevice),
+        what="LLVM's PTX back end",
+        time_limit=COMPILE_SECONDS,
+        error=UnsupportedError,
+        place=f"{module.source}, kernel {name}",
+        remedy="avoid the operation that it names, or choose another device",
+    )
+    result = PtxKernel(ptx, source.layout)
+    cache.store(key, json.dumps(result).encode())
+    return result
