@@ -133,7 +133,7 @@ def constants(type):
         "log10(2)": step(mp.log10(2)),
         "log2(e)": split(1 / mp.ln2, full),
         "log10(e)": split(1 / mp.ln10, full),
-        "1/3": split(mpf(1) / 3, full),
+        "2/3": split(mpf(2) / 3, full),
         "1/(2 pi)": inverse_turn(*{"float": (32, 8), "double": (64, 20)}[type]),
     }
 
@@ -201,10 +201,10 @@ FITS = {
     "log": [logarithm({"float": 7})],
     "quick log": [logarithm({"float": 4})],
     "atanh": [odd(mp.atanh, ATANH_REACH, both(2, 6))],
-    # atanh(s) = s + s**3 / 3 + s**5 * P(s**2)
-    "atanh tail": [
+    # 2 atanh(s) = 2 s + 2/3 s**3 + s**5 * P(s**2)
+    "log tail": [
         Fit(
-            lambda z: (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1 - z / 3) / z**2,
+            lambda z: 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1 - z / 3) / z**2,
             (0, ATANH_REACH**2),
             {"double": 6},
             lambda z: z**2,
@@ -213,6 +213,8 @@ FITS = {
     "wide sin": [odd(mp.sin, 2 * QUARTER_PI, both(3, 7))],
     "sin": [odd(mp.sin, QUARTER_PI, both(2, 5))],
     "cos": [even(mp.cos, QUARTER_PI, both(3, 6))],
+    # tan(r) = r * R(r**2)
+    "tan": [Fit(lambda z: mp.tan(mp.sqrt(z)) / mp.sqrt(z), (0, QUARTER_PI**2), both((1, 2), (3, 4)))],
     "asin": [odd(mp.asin, 0.5, both(4, 11))],
     "atan": [odd(mp.atan, 1, both(7, 19))],
     "erf": [erf(3.92, {"float": (5, 5)}), erf(5.93, {"double": (12, 12)})],

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from anyspv.llvm.library.coefficients import polynomial, terms
 from anyspv.llvm.library.expression import Value, clamp, intrinsic, select
 from anyspv.llvm.library.floats import copysign, mad, power_of_two, shifter
-from anyspv.llvm.library.pairs import Pair
 from anyspv.llvm.library.scalars import FLOAT, INT, Scalar
 
 LOG2_E, LOG2_10 = math.log2(math.e), math.log2(10)
@@ -72,14 +71,6 @@ def exp2(x: Value) -> Value:
 
 def exp10(x: Value) -> Value:
     return _exponential("exp10", x, LOG2_10, "log10(2)")
-
-
-def exp2_parts(x: Pair, limit: int) -> tuple[Value, Steps]:
-    """2**x as a factor near 1 and the steps to scale it by, for x clamped to the limit."""
-    high = clamp(x.high, -limit, limit)
-    n = doublings(high, 1, 2 * high.type.bias)
-    # Beside a huge or infinite high part, the low one is large or NaN.
-    return near_one("exp2", (high - n.whole) + select(high == x.high, x.low, 0)), n
 
 
 def expm1(x: Value) -> Value:

@@ -70,6 +70,12 @@ def decompose(x: Value) -> tuple[Value, Value]:
     return mantissa, select(denormal, exponent - type.fraction_bits, exponent)
 
 
+def outside(x: Value, low: float, high: float) -> Value:
+    """Whether low <= x < high is false, for positive limits, by one comparison of the bits."""
+    start = x.type.encode(low)
+    return x.unsigned - start >= x.type.encode(high) - start
+
+
 def shifter(type: Scalar) -> float:
     """Adding this to a small number rounds it to an integer, which the low bits of the sum then hold."""
     return 1.5 / type.epsilon

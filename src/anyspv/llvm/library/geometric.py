@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 from anyspv.llvm.library.call import Call
 from anyspv.llvm.library.expression import Value, branch, select
-from anyspv.llvm.library.floats import copysign, mad, sqrt
+from anyspv.llvm.library.floats import copysign, mad, outside, sqrt
 from anyspv.llvm.library.scalars import FLOAT, HALF, INF
 
 Vector = Sequence[Value]
@@ -32,7 +32,7 @@ def _squares(vector: Vector) -> Value:
 
 def _out_of_range(squares: Value) -> Value:
     type = squares.type
-    return ~((squares >= type.smallest_normal / type.epsilon) & (squares < INF))
+    return outside(squares, type.smallest_normal / type.epsilon, INF)
 
 
 def _rescaling(squares: Value) -> Value:

@@ -2,21 +2,22 @@
 
 import math
 
-from anyspv.llvm.library.coefficients import evaluate, pair, polynomial, terms
+from anyspv.llvm.library.coefficients import evaluate, polynomial, terms
 from anyspv.llvm.library.expression import Operand, Value, branch, select
-from anyspv.llvm.library.floats import copysign, fused, mad, power_of_two
-from anyspv.llvm.library.pairs import Pair, exact_product, ordered_sum
-from anyspv.llvm.library.scalars import FLOAT, INF, INT, NAN
+from anyspv.llvm.library.floats import copysign, fused, mad, outside, power_of_two, shifter
+from anyspv.llvm.library.pairs import Pair
+from anyspv.llvm.library.scalars import FLOAT, INF, NAN
 
 
 def _split_normal(x: Value) -> tuple[Value, Value]:
-    """e, as a 32-bit integer, and f."""
     type, bits = x.type, x.signed
     offset = bits - type.encode(math.sqrt(0.5))
-    # Few vector units shift or convert signed 64-bit integers, so take the exponent from the top 32 bits.
-    top = (offset.unsigned >> type.width - 32).to(INT)
-    mantissa = bits - (offset & -(1 << type.fraction_bits))
-    return top >> type.fraction_bits - (type.width - 32), mantissa.view(type) - 1
+    f = (bits - (offset & -(1 << type.fraction_bits))).view(type) - 1
+    if type is FLOAT:
+        return (offset >> type.fraction_bits).to(type), f
+    # Few vector units shift or convert signed 64-bit integers, so put the exponent in the low bits of a float.
+    biased = (offset + type.encode(1)).unsigned >> type.fraction_bits
+    return (biased | type.encode(shifter(type))).view(type) - (shifter(type) + type.bias), f
 
 
 def _split(x: Value) -> tuple[Value, Value]:
@@ -26,10 +27,9 @@ def _split(x: Value) -> tuple[Value, Value]:
     def unusual() -> tuple[Value, Value]:
         e, f = _split_normal(x * (1 / type.epsilon))
         beyond = select(x == 0, -INF, select(x < 0, NAN, x))
-        return select((x > 0) & (x < 1), e.to(type) - type.fraction_bits, beyond), f
+        return select((x > 0) & (x < 1), e - type.fraction_bits, beyond), f
 
-    e, f = _split_normal(x)
-    e, f = branch(~((x >= type.smallest_normal) & (x < INF)), unusual, (e.to(type), f))
+    e, f = branch(outside(x, type.smallest_normal, INF), unusual, _split_normal(x))
     return e, f
 
 
@@ -76,29 +76,32 @@ def log1p(x: Value, doublings: Operand = 0) -> Value:
     type = x.type
     e, f = _split(1 + x)
     # The sum has lost the low bits of x, so find f again from x itself.
-    shrink = power_of_two(-_split_normal(1 + x)[0].to(x.signed.type), type)
+    shrink = power_of_two((shifter(type) - e).signed, type)
     f = select((x > -1) & (x < 1 / type.epsilon), mad(x, shrink, shrink - 1), f)
     return copysign(_natural(e + doublings, f), x)
 
 
-def log2_pair(x: Value) -> Pair:
-    """log2(x), so precisely that the largest power of two to come from a multiple of it is off by few ULP."""
+def log_pair(x: Value) -> Pair:
+    """log(x), so precisely that even the largest power computed from it is off by few ULP."""
     e, f = _split(x)
     s = f / (2 + f)
-    # 1 / (2 + f) = (1 - s) / 2
-    s_low = fused(-s, f, mad(s, -2, f)) * mad(s, -0.5, 0.5)
     z = s * s
+    cube = z * s
+    # What the rounding of s took from 2 atanh(s): the division's residue, over 1 + s.
+    correction = fused(-s, f, mad(s, -2, f)) * (1 - s + z)
     if x.type is FLOAT:
-        atanh = Pair(s, mad(s * z, polynomial("atanh", z), mad(s_low, z, s_low)))
+        leading, rest = s + s, mad(cube, evaluate([2 * term for term in terms("atanh", FLOAT)], z), correction)
     else:
-        # Double's exponents are 8 times as large, which calls for the second term in pairs as well.
-        cube = exact_product(s, s).times(s)
-        second = cube.times(pair("1/3", s))
-        rest = mad(cube.high * z, polynomial("atanh tail", z), mad(s_low, z, s_low) + second.low)
-        atanh = ordered_sum(s, second.high).plus_small(rest)
-    high, low = terms("log2(e)", x.type)
-    fraction = ordered_sum(*atanh).times(Pair(x.like(2 * high), x.like(2 * low)))
-    return ordered_sum(e, fraction.high).plus_small(fraction.low)
+        # Double's exponents are 8 times as large, so the rounding errors of the second term count as well.
+        high, low = terms("2/3", x.type)
+        leading = fused(cube, high, s + s)
+        cube_error = mad(fused(s, s, -z), s, fused(z, s, -cube))
+        correction += mad(cube_error, high, fused(cube, high, (s + s) - leading))
+        rest = mad(cube, evaluate([low, *terms("log tail", x.type)], z), correction)
+    high, low = terms("ln(2)", x.type)
+    rest = mad(e, low, rest)
+    total = mad(e, high, leading + rest)
+    return Pair(total, (mad(e, high, -total) + leading) + rest)
 
 
 def _quick(x: Value, per_doubling: float) -> Value:

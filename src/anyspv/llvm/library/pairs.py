@@ -16,15 +16,9 @@ class Pair(NamedTuple):
         """Add what is as small as `low`."""
         return Pair(self.high, self.low + x)
 
-    def plus(self, other: "Pair") -> "Pair":
-        return exact_sum(self.high, other.high).plus_small(self.low + other.low)
-
-    def times(self, other: "Pair | Value") -> "Pair":
-        if isinstance(other, Pair):
-            high, low = self.times(other.high)
-            return Pair(high, mad(self.high, other.low, low))
-        high, low = exact_product(self.high, other)
-        return Pair(high, mad(self.low, other, low))
+    def times(self, other: "Pair") -> "Pair":
+        high = self.high * other.high
+        return Pair(high, mad(self.high, other.low, mad(self.low, other.high, fused(self.high, other.high, -high))))
 
 
 def exact_sum(a: Value, b: Operand) -> Pair:
@@ -37,8 +31,3 @@ def ordered_sum(larger: Value, smaller: Value) -> Pair:
     """exact_sum in half the steps. `larger` may also be 0."""
     high = larger + smaller
     return Pair(high, (larger - high) + smaller)
-
-
-def exact_product(a: Value, b: Value) -> Pair:
-    high = a * b
-    return Pair(high, fused(a, b, -high))

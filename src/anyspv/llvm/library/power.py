@@ -1,30 +1,50 @@
-"""Powers and roots: 2**(y * log2|x|) with the exponent in pairs, and then the sign."""
+"""Powers and roots: exp(y * log|x|) with the logarithm in a pair, and then the sign."""
 
-from anyspv.llvm.library.exponential import exp2_parts, native_exp2, reach
-from anyspv.llvm.library.expression import Value, branch, select
+from collections.abc import Callable
+
+from anyspv.llvm.library.coefficients import terms
+from anyspv.llvm.library.exponential import LOG2_E, doublings, native_exp2, near_one, reach
+from anyspv.llvm.library.expression import Value, at_least, branch, select
 from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, trunc
-from anyspv.llvm.library.logarithm import log2, log2_pair
+from anyspv.llvm.library.logarithm import log2, log_pair
 from anyspv.llvm.library.pairs import Pair, exact_sum
 from anyspv.llvm.library.scalars import FLOAT, INF, INT, NAN
 
 
-def powr(x: Value, y: Value | Pair) -> Value:
-    # Each special case of powr is what the arithmetic gives: 0 * inf is NaN.
-    factor, n = exp2_parts(log2_pair(x).times(y), reach(x.type))
-    return n.scale(factor)
+def _power(x: Value, y: Value | Pair, amend: Callable[[Value], Value]) -> Value:
+    """|x|**y. Unless x is positive and the result well within range, it passes through `amend`."""
+    type = x.type
+    logarithm, exponent = log_pair(abs(x)), y.high if isinstance(y, Pair) else y
+    estimate = exponent * logarithm.high
+    n = doublings(estimate, LOG2_E, 0)
+    high, low = terms("ln(2)", type)
+    r = mad(exponent, logarithm.low, mad(n.whole, -low, fused(exponent, logarithm.high, n.whole * -high)))
+    factor = near_one("exp", mad(y.low, logarithm.high, r) if isinstance(y, Pair) else r)
+
+    def unusual() -> list[Value]:
+        scaled = doublings(n.whole, 1, 2 * type.bias).scale(factor)
+        # An estimate of 0 * inf is NaN, which is what powr prescribes in each such case.
+        return [amend(select(abs(estimate) < reach(type) / LOG2_E, scaled, at_least(estimate * INF, 0)))]
+
+    usual = (x > 0) & (abs(estimate) < (type.bias - 3) / LOG2_E)
+    return branch(~usual, unusual, [(factor.unsigned + n.power().unsigned).view(type)])[0]
+
+
+def powr(x: Value, y: Value) -> Value:
+    return _power(x, y, lambda magnitude: select(x < 0, NAN, magnitude))
 
 
 def native_powr(x: Value, y: Value) -> Value:
     return native_exp2(y * log2(x)) if x.type is FLOAT else powr(x, y)
 
 
-def pow_(x: Value, y: Value) -> Value:
-    def general() -> list[Value]:
-        magnitude = powr(abs(x), y)
-        return branch(~((x > 0) & (magnitude >= 0)), lambda: [_signed_power(x, y, magnitude)], [magnitude])
+def _unless_square(x: Value, exponent: Value, general: Callable[[], Value]) -> Value:
+    """Squares are common, and nearly always their exponent is a constant, so that this test costs nothing."""
+    return branch(exponent != 2, lambda: [general()], [x * x], rare=False)[0]
 
-    # Squares are common, and nearly always the exponent is a constant, so that this test costs nothing.
-    return branch(y != 2, general, [x * x], rare=False)[0]
+
+def pow_(x: Value, y: Value) -> Value:
+    return _unless_square(x, y, lambda: _power(x, y, lambda magnitude: _signed_power(x, y, magnitude)))
 
 
 def _signed_power(x: Value, y: Value, magnitude: Value) -> Value:
@@ -41,14 +61,15 @@ def _with_sign(magnitude: Value, x: Value, n: Value) -> Value:
 def pown(x: Value, n: Value) -> Value:
     # A float cannot hold every 32-bit integer.
     y = exact_sum((n & ~0xFF).to(FLOAT), (n & 0xFF).to(FLOAT)) if x.type is FLOAT else n.to(x.type)
-    return branch(n != 2, lambda: [select(n == 0, 1, _with_sign(powr(abs(x), y), x, n))], [x * x], rare=False)[0]
+    return _unless_square(x, n, lambda: _power(x, y, lambda magnitude: select(n == 0, 1, _with_sign(magnitude, x, n))))
 
 
 def rootn(x: Value, n: Value) -> Value:
     count = n.to(x.type)
     inverse = 1 / count
-    magnitude = powr(abs(x), Pair(inverse, fused(-inverse, count, 1) * inverse))
-    return select((n == 0) | ((x < 0) & (n & 1 == 0)), NAN, _with_sign(magnitude, x, n))
+    undefined = (n == 0) | ((x < 0) & (n & 1 == 0))
+    y = Pair(inverse, fused(-inverse, count, 1) * inverse)
+    return _power(x, y, lambda magnitude: select(undefined, NAN, _with_sign(magnitude, x, n)))
 
 
 def cbrt(x: Value) -> Value:

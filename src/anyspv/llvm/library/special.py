@@ -2,11 +2,11 @@
 
 import math
 
-from anyspv.llvm.library.coefficients import evaluate, pair, polynomial, rational, terms
-from anyspv.llvm.library.exponential import LOG2_E, doublings, exp2_parts, near_one, reach
+from anyspv.llvm.library.coefficients import evaluate, polynomial, rational, terms
+from anyspv.llvm.library.exponential import LOG2_E, doublings, near_one
 from anyspv.llvm.library.expression import Value, at_most, branch, select
 from anyspv.llvm.library.floats import copysign, fused, mad, rint
-from anyspv.llvm.library.logarithm import log, log2_pair
+from anyspv.llvm.library.logarithm import log, log_pair
 from anyspv.llvm.library.pairs import exact_sum
 from anyspv.llvm.library.scalars import DOUBLE, FLOAT, INF, INT, NAN
 from anyspv.llvm.library.trigonometric import sinpi
@@ -42,9 +42,11 @@ def tgamma(x: Value) -> Value:
     type = x.type
     a = at_most(abs(x), _GAMMA_END[type])
     base = exact_sum(a, 1)
-    logarithm = log2_pair(base.high).plus_small(base.low / base.high * LOG2_E)
-    exponent = logarithm.times(exact_sum(a, 0.5)).plus(pair("log2(e)", a).times(-a))
-    factor, n = exp2_parts(exact_sum(*exponent), 2 * reach(type) * 3 // 4)
+    logarithm = log_pair(base.high).plus_small(base.low / base.high)
+    product = logarithm.times(exact_sum(a, 0.5))
+    exponent = exact_sum(product.high, -a).plus_small(product.low)
+    n = doublings(exponent.high, LOG2_E, 2 * type.bias)
+    factor = near_one("exp", n.taken_from(exponent.high) + exponent.low)
     factor = mad(factor, rational("gamma", a), factor)
 
     def reflected() -> list[Value]:

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from anyspv.llvm.library.coefficients import odd_polynomial, pair, polynomial, terms
+from anyspv.llvm.library.coefficients import evaluate, odd_polynomial, pair, polynomial, terms
 from anyspv.llvm.library.expression import Value, branch, clamp, intrinsic, select
 from anyspv.llvm.library.floats import flip_sign, fused, mad, rint, shifter
 from anyspv.llvm.library.integer import mul_hi
@@ -103,14 +103,18 @@ def _sine_and_cosine(r: Value, n: Value) -> tuple[Value, Value]:
     )
 
 
-def sincos(x: Value, quick: bool = False) -> tuple[Value, Value]:
-    sine, cosine = _sine_and_cosine(*_reduce(abs(x), QUARTERS, quick=quick))
+def sincos(x: Value) -> tuple[Value, Value]:
+    sine, cosine = _sine_and_cosine(*_reduce(abs(x), QUARTERS))
     return flip_sign(sine, x), cosine
 
 
 def tan(x: Value, quick: bool = False) -> Value:
-    sine, cosine = sincos(x, quick)
-    return sine / cosine
+    r, n = _reduce(abs(x), QUARTERS, quick=quick)
+    z = r * r
+    rise, run = mad(r * z, evaluate(terms("tan", x.type)[1:], z), r), polynomial("tan/denominator", z)
+    odd = _sign_bit(n, 0)
+    swap = odd.signed < 0
+    return flip_sign(select(swap, run, rise) / select(swap, rise, run), odd ^ x.unsigned)
 
 
 native_sin, native_cos, native_tan = (partial(function, quick=True) for function in (sin, cos, tan))
