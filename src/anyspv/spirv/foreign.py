@@ -6,12 +6,16 @@ import re
 from anyspv.errors import Error, InvalidModuleError
 from anyspv.spirv.binary import BYTE_ORDERS
 
+BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+LLVM_TEXT = rb"^[ \t]*(?:target (?:triple|datalayout)|source_filename|define |declare )"
+OPENCL_C = rb"\b(?:__)?kernel\s+(?:void|__attribute__)\b"
+
 _EXTRACT = "if it embeds SPIR-V, take that out with `anyspv extract`"
 _TRANSLATE = "turn it into SPIR-V with `anyspv translate`"
 _GIVE_SPIRV = "give a SPIR-V binary or SPIR-V assembly text"
 
 _SIGNATURES: tuple[tuple[tuple[bytes, ...], str, str], ...] = (
-    ((b"BC\xc0\xde", b"\xde\xc0\x17\x0b"), "LLVM bitcode", _TRANSLATE),
+    (BITCODE_MAGIC, "LLVM bitcode", _TRANSLATE),
     ((b"\x7fELF",), "an ELF executable, library or object file", _EXTRACT),
     ((b"MZ",), "a Windows executable or library", _EXTRACT),
     ((b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "a Mach-O executable or library", _EXTRACT),
@@ -27,11 +31,11 @@ _SIGNATURES: tuple[tuple[tuple[bytes, ...], str, str], ...] = (
     ((b"version https://git-lfs",), "a Git LFS pointer", "fetch the real file with `git lfs pull`"),
 )
 _LANGUAGES = (
-    (rb"^(?:target (?:triple|datalayout)|source_filename|define |declare )", "LLVM IR text", _TRANSLATE),
+    (LLVM_TEXT, "LLVM IR text", _TRANSLATE),
     (rb"^#version \d", "a GLSL shader", _GIVE_SPIRV),
     (rb"^\.(?:version|target) ", "PTX", _GIVE_SPIRV),
     (rb"\b__global__\b", "CUDA or HIP source", "compile it to SPIR-V first"),
-    (rb"\b(?:__)?kernel\s", "OpenCL C source", _TRANSLATE),
+    (OPENCL_C, "OpenCL C source", _TRANSLATE),
 )
 _ASSEMBLY = re.compile(rb"(?:\s++|;[^\n]*+)*+(?:Op[A-Z]|![0-9]|%[^\s=]++\s*+=\s*+Op)")
 _SAMPLE_BYTES = 1 << 16

@@ -9,6 +9,7 @@ from anyspv.spirv.binary import BYTE_ORDERS
 from anyspv.spirv.foreign import foreign_file, is_assembly
 from anyspv.spirv.grammar import Version
 from anyspv.spirv.module import Module
+from anyspv.spirv.validate import validate
 
 ModuleSource = Module | StrPath | bytes | bytearray | memoryview
 MAX_MODULE_BYTES = 256 << 20
@@ -26,14 +27,17 @@ def parse(data: bytes, source: str = "<module>") -> Module:
     return Module.from_binary(data, source) if data[:4] in BYTE_ORDERS else parse_text(data, source)
 
 
-def load(source: ModuleSource) -> Module:
-    """Read a module, as a binary or as assembly text, from a path or from bytes."""
-    if isinstance(source, Module):
-        return source
+def read(source: StrPath | bytes | bytearray | memoryview) -> tuple[bytes, str]:
+    """The bytes that a caller means, and their name for messages."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return parse(bytes(source))
+        return bytes(source), "<module>"
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a {type(source).__name__} is not a module", remedy="give a path, bytes or a Module")
     if isinstance(source, str) and "\n" in source:
         raise ArgumentError("a str is taken as a path, and this one has several lines", remedy="pass text.encode()")
-    return parse(read_file(source, MAX_MODULE_BYTES), os.fspath(source))
+    return read_file(source, MAX_MODULE_BYTES), os.fspath(source)
+
+
+def load(source: ModuleSource) -> Module:
+    """Read a module, as a binary or as assembly text, from a path or from bytes, and validate it."""
+    return validate(source if isinstance(source, Module) else parse(*read(source)))
