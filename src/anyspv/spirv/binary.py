@@ -149,8 +149,8 @@ class _Decoder:
         else:
             known = value in kind.by_value
             members = [kind.by_value[value]] if known else []
-        # Producers add their own values to the debug sets' kinds; those take no parameters.
-        if not known and kind.path in KINDS:
+        # In debug information producers use values of their own, which take no parameters.
+        if not known and (kinds is KINDS or "DebugInfo" not in self.set_names[self.operands[0]]):
             raise self.unknown(f"{kind.path} {value} in {self.op}")
         self.operands.append(members[0] if known and not kind.is_mask else value)
         for member in members:

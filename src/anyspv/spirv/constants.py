@@ -114,9 +114,7 @@ def fold_integers(module: "Module") -> dict[int, int]:
 
 def read_spec_constants(module: "Module") -> tuple[SpecConstant, ...]:
     found = []
-    for inst in module.instructions:
-        if inst.op not in (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse):
-            continue
+    for inst in module.with_opcode(Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse):
         if spec_id := module.decorations_of(inst.id).get(Decoration.SpecId):
             declared = module.types[inst.type]
             default = int(inst.operands[0]) if inst.operands else inst.op == Op.SpecConstantTrue

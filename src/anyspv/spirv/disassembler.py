@@ -8,7 +8,7 @@ from anyspv.spirv.grammar import Decoration, Enumerant, Kind, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.literals import FLOAT32, NumberFormat, number_format, quote
 from anyspv.spirv.module import Module
-from anyspv.spirv.operands import OperandKind, kinds_of
+from anyspv.spirv.operands import OperandKind, is_unknown, kinds_of
 
 _OPCODE_COLUMN = 15
 # Every use repeats a name, and a type's name holds those of its parts: uncut, they would dwarf the module.
@@ -89,8 +89,8 @@ class _Disassembler:
             return quote(value)
         if type(value) is Enumerant:
             return value.name.removeprefix("Op") if value.kind is Op else value.name
-        if isinstance(kind, Kind) and kind.is_mask and sum(flags := kind.bits(value)) == value:
-            return "|".join(flag.name for flag in flags) or "None"
+        if isinstance(kind, Kind):
+            return "|".join(flag.name for flag in kind.bits(value)) or "None"
         if kind == "LiteralContextDependentNumber":
             return self.formats[self.module.definitions[inst.operands[0]].type].show(value)
         return FLOAT32.show(value) if kind == "LiteralFloat" else str(value)
@@ -100,7 +100,10 @@ class _Disassembler:
         if inst.op in _NUMBERS:
             words.append(self.number(inst))
         else:
-            words += (self.operand(inst, kind, value) for kind, value in kinds_of(inst))
+            raw = False  # after a value that has no name, assemblers take only ids, strings and raw words
+            for kind, value in kinds_of(inst):
+                raw = raw or is_unknown(kind, value)
+                words.append(f"!{value:d}" if raw and type(value) not in (Id, str) else self.operand(inst, kind, value))
         result = f"%{self.name(inst.id)} = " if inst.id else ""
         return result.rjust(_OPCODE_COLUMN) + " ".join(words)
 

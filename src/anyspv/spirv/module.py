@@ -1,7 +1,8 @@
 """A SPIR-V module: a flat, unchanging list of instructions, and indexes built from it on demand."""
 
 import hashlib
-from collections.abc import Container, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Container, Iterable, KeysView, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from anyspv.errors import Error
 from anyspv.spirv import binary
 from anyspv.spirv.constants import SpecConstant, fold_integers, read_spec_constants
 from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, LinkageType, Op, Version
-from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.signature import Signature, read_signatures
 from anyspv.spirv.types import Type, read_types
 
@@ -18,6 +19,7 @@ ErrorT = TypeVar("ErrorT", bound=Error)
 Annotations = Mapping[Enumerant, tuple[Any, ...]]
 
 _NO_ANNOTATIONS: Annotations = MappingProxyType({})
+_NON_SEMANTIC_SETS = ("NonSemantic.", "OpenCL.DebugInfo.", "DebugInfo", "SPIRV.debug")
 _DECORATING_OPS = (Op.Decorate, Op.DecorateId, Op.DecorateString)
 
 
@@ -32,6 +34,15 @@ class Function(NamedTuple):
     blocks: tuple[Block, ...]  # none in an imported function
 
 
+class EntryPoint(NamedTuple):
+    declaration: Instruction
+    condition: Id  # NO_ID unless it is one of several function variants
+    model: Enumerant
+    function: Id
+    name: str
+    interface: tuple[Id, ...]
+
+
 class Module:
     """A SPIR-V module. It never changes: transforms return new ones. `bytes(module)` is its binary."""
 
@@ -44,6 +55,7 @@ class Module:
     ) -> None:
         self._header, self._instructions, self._source = header, tuple(instructions), source
         self._lines = lines or {}  # of assembly text, by word offset
+        self.known_valid = False  # set by `validate`
 
     @classmethod
     def from_binary(cls, data: bytes, source: str = "<module>") -> "Module":
@@ -82,12 +94,51 @@ class Module:
     @cached_property
     def extensions(self) -> frozenset[str]:
         """Names of the extensions that it declares unconditionally."""
-        return frozenset(inst.operands[0] for inst in self.instructions if inst.op == Op.Extension)
+        return frozenset(inst.operands[0] for inst in self.with_opcode(Op.Extension))
 
     @cached_property
     def capabilities(self) -> frozenset[str]:
         """Names of the capabilities that it declares unconditionally."""
-        return frozenset(inst.operands[0].name for inst in self.instructions if inst.op == Op.Capability)
+        return frozenset(inst.operands[0].name for inst in self.with_opcode(Op.Capability))
+
+    @cached_property
+    def possible_capabilities(self) -> frozenset[Enumerant]:
+        """The capabilities that it declares, with or without a condition."""
+        return frozenset(inst.operands[-1] for inst in self.with_opcode(Op.Capability, Op.ConditionalCapabilityINTEL))
+
+    @cached_property
+    def _positions(self) -> Mapping[Enumerant, list[int]]:
+        positions = defaultdict(list)
+        for position, inst in enumerate(self.instructions):
+            positions[inst.op].append(position)
+        return dict(positions)
+
+    @property
+    def opcodes(self) -> KeysView[Enumerant]:
+        return self._positions.keys()
+
+    def with_opcode(self, *opcodes: Enumerant) -> list[Instruction]:
+        """The instructions that have one of these opcodes, in order."""
+        instructions = self.instructions
+        return [instructions[at] for at in sorted(at for op in opcodes for at in self._positions.get(op, ()))]
+
+    @cached_property
+    def entry_points(self) -> tuple[EntryPoint, ...]:
+        found = []
+        for inst in self.with_opcode(Op.EntryPoint, Op.ConditionalEntryPointINTEL):
+            operands: tuple[Any, ...] = (NO_ID, *inst.operands) if inst.op == Op.EntryPoint else inst.operands
+            condition, model, function, name, *interface = operands
+            found.append(EntryPoint(inst, condition, model, function, name, tuple(interface)))
+        return tuple(found)
+
+    @cached_property
+    def _non_semantic_sets(self) -> frozenset[Id]:
+        imports = self.with_opcode(Op.ExtInstImport)
+        return frozenset(inst.id for inst in imports if inst.operands[0].startswith(_NON_SEMANTIC_SETS))
+
+    def is_non_semantic(self, extended: Instruction) -> bool:
+        """Whether an OpExtInst is debug information or the like, which never changes what a kernel computes."""
+        return extended.operands[0] in self._non_semantic_sets
 
     @cached_property
     def kernels(self) -> Mapping[str, Signature]:
@@ -133,7 +184,7 @@ class Module:
 
     @cached_property
     def names(self) -> Mapping[int, str]:
-        return {inst.operands[0]: inst.operands[1] for inst in self.instructions if inst.op == Op.Name}
+        return {inst.operands[0]: inst.operands[1] for inst in self.with_opcode(Op.Name)}
 
     @cached_property
     def _decorations(self) -> Mapping[int, Annotations]:
@@ -144,10 +195,10 @@ class Module:
             earlier = own.get(decoration, ()) if decoration == Decoration.FuncParamAttr else ()
             own[decoration] = tuple(dict.fromkeys(earlier + parameters)) if earlier else parameters
 
-        for inst in self.instructions:
+        for inst in self.with_opcode(*_DECORATING_OPS, Op.GroupDecorate):
             if inst.op in _DECORATING_OPS:
                 add(inst.operands[0], inst.operands[1], inst.operands[2:])
-            elif inst.op == Op.GroupDecorate:
+            else:
                 for decoration, parameters in list(table.get(inst.operands[0], {}).items()):
                     for target in inst.operands[1:]:
                         add(target, decoration, parameters)
@@ -161,9 +212,8 @@ class Module:
     def execution_modes(self) -> Mapping[int, Annotations]:
         """Entry-point function -> mode -> its parameters."""
         table: dict[int, dict[Enumerant, tuple[Any, ...]]] = {}
-        for inst in self.instructions:
-            if inst.op in (Op.ExecutionMode, Op.ExecutionModeId):
-                table.setdefault(inst.operands[0], {})[inst.operands[1]] = inst.operands[2:]
+        for inst in self.with_opcode(Op.ExecutionMode, Op.ExecutionModeId):
+            table.setdefault(inst.operands[0], {})[inst.operands[1]] = inst.operands[2:]
         return table
 
     @cached_property
@@ -226,5 +276,5 @@ class Module:
         return Module.from_binary, (self._binary, self.source)
 
     def __repr__(self) -> str:
-        count = sum(inst.op in (Op.EntryPoint, Op.ConditionalEntryPointINTEL) for inst in self.instructions)
+        count = len(self.entry_points)
         return f"<Module {self.source!r}: SPIR-V {self.version[0]}.{self.version[1]}, {count} entry point(s)>"

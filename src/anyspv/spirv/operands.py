@@ -58,6 +58,13 @@ def kinds_of(inst: Instruction) -> Iterator[tuple[OperandKind, Any]]:
         expected.saw(kind, operand)
 
 
+def is_unknown(kind: OperandKind, operand: Any) -> bool:
+    """Whether it should be an enumerant or a mask, and has a value that the grammar lacks."""
+    if not isinstance(kind, Kind):
+        return False
+    return bool(sum(kind.bits(operand)) != operand) if kind.is_mask else type(operand) is not Enumerant
+
+
 _ONLY_IDS_AND_LITERALS = frozenset(
     op for op in Op if not any(slot.kind in KINDS or slot.kind.endswith("OpInteger") for slot in op.slots)
 )

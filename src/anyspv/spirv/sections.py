@@ -23,6 +23,7 @@ CONSTANT_OPS = frozenset(op for op in Op if op.category == "Constant-Creation" a
     Op.ConstantFunctionPointerINTEL,
     Op.ConstantPipeStorage,
 }
+SPEC_CONSTANT_OPS = frozenset(op for op in CONSTANT_OPS if op.name.startswith("OpSpecConstant"))
 CONTINUATIONS = frozenset(op for op in Op if op.name.endswith("ContinuedINTEL"))
 VARIABLE_OPS = frozenset({Op.Variable, Op.UntypedVariableKHR})
 LINE_OPS = frozenset({Op.Line, Op.NoLine})

@@ -187,8 +187,7 @@ TYPE_OPS = frozenset(op for op in Op if op.name.startswith("OpType") and op.has_
 
 def read_types(module: "Module") -> dict[int, Type]:
     reader = _TypeReader(module)
-    for inst in module.instructions:
-        if inst.op in TYPE_OPS:
-            declared = _READERS.get(inst.op, _TypeReader.opaque)(reader, inst)
-            reader.table[declared.id] = declared
+    for inst in module.with_opcode(*TYPE_OPS):
+        declared = _READERS.get(inst.op, _TypeReader.opaque)(reader, inst)
+        reader.table[declared.id] = declared
     return reader.table

@@ -1,0 +1,162 @@
+"""What validation lets pass although the specification forbids it, because real tools write it and drivers run it.
+
+A missing capability, extension or version is tolerated too. That is found by comparing a module with its own needs.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from anyspv.spirv.grammar import Decoration, Op
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.module import Function, Module
+from anyspv.spirv.sections import LINE_OPS, SPEC_CONSTANT_OPS
+from anyspv.spirv.types import TYPE_OPS
+from anyspv.spirv.validate.debug_info import ill_typed_debug_info
+from anyspv.spirv.validate.functions import MERGES, dominators_of
+from anyspv.spirv.validate.rules import differ_in_pointee
+
+FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "function-order", "block-order", "phi"]
+
+
+class Fault(NamedTuple):
+    kind: FaultKind
+    instruction: Instruction
+    cause: str
+    remedy: str  # what `repairs.repaired` does about it
+
+
+_DROPPED_MERGE = "dropped it, as in a kernel it is only a hint"
+_MUST_PRECEDE = {
+    Op.LoopMerge: (Op.Branch, Op.BranchConditional),
+    Op.LoopControlINTEL: (Op.Branch, Op.BranchConditional),
+    Op.SelectionMerge: (Op.BranchConditional, Op.Switch),
+}
+_DECLARED_ONCE = TYPE_OPS - {
+    Op.TypeArray,
+    Op.TypeRuntimeArray,
+    Op.TypeStruct,
+    Op.TypePointer,
+    Op.TypeUntypedPointerKHR,
+    Op.TypeForwardPointer,
+}
+
+
+def _merges(module: Module) -> Iterator[Fault]:
+    if not module.opcodes.isdisjoint(_MUST_PRECEDE):
+        for inst, following in pairwise(inst for inst in module.instructions if inst.op not in LINE_OPS):
+            if inst.op in _MUST_PRECEDE and following.op not in _MUST_PRECEDE[inst.op]:
+                yield Fault("merge", inst, f"{inst.op} is not just before its block's branch", _DROPPED_MERGE)
+        claimed: set[Id] = set()
+        for inst in module.with_opcode(*MERGES):
+            if inst.operands[0] in claimed:
+                yield Fault("merge", inst, "its merge block is already that of another construct", _DROPPED_MERGE)
+            claimed.add(inst.operands[0])
+
+
+def _debug_info(module: Module) -> Iterator[Fault]:
+    for inst, cause in ill_typed_debug_info(module):
+        yield Fault("debug-info", inst, cause, "dropped the debug instructions")
+
+
+def strangers_in_interface(module: Module, condition: Id, interface: tuple[Id, ...]) -> set[Id]:
+    """The variables that may be gone where a conditional entry point stays."""
+    conditions = {variable: module.decorations_of(variable).get(Decoration.ConditionalINTEL) for variable in interface}
+    owned = {(entry.condition,) for entry in module.entry_points if entry.condition != condition}
+    return {variable for variable, own in conditions.items() if condition and own in owned}
+
+
+def _interfaces(module: Module) -> Iterator[Fault]:
+    for entry in module.entry_points:
+        if entry.condition and strangers_in_interface(module, entry.condition, entry.interface):
+            cause = "the entry point lists variables of other function variants"
+            yield Fault("interface", entry.declaration, cause, "took them out of its interface")
+
+
+def signless(declaration: Instruction) -> Instruction:
+    return declaration._replace(operands=(declaration.operands[0], 0)) if declaration.op == Op.TypeInt else declaration
+
+
+def repeated_types(module: Module) -> dict[Id, Id]:
+    """Each type that may be declared only once and is declared again, with the first declaration."""
+    first: dict[Instruction, Id] = {}
+    repeated: dict[Id, Id] = {}
+    for inst in module.with_opcode(*_DECLARED_ONCE):
+        shape = signless(inst).renamed(lambda used: repeated.get(used, used))._replace(id=Id(0))
+        if first.setdefault(shape, inst.id) != inst.id:
+            repeated[inst.id] = first[shape]
+    return repeated
+
+
+def _types(module: Module) -> Iterator[Fault]:
+    for inst in module.with_opcode(Op.TypeInt):
+        if inst.operands[1]:
+            yield Fault("type", inst, "a kernel's integer types carry no sign", "cleared its signedness")
+    for again, first in repeated_types(module).items():
+        yield Fault("type", module.definitions[again], f"it declares the type {first!r} again", "merged the two")
+
+
+def uncast_pointers(module: Module, inst: Instruction) -> dict[int, Id]:
+    """Positions of the pointers of a wrong type in a constant or an initialiser, each with the right type."""
+    declared = module.types[inst.type]
+    if inst.op == Op.Variable:
+        wanted = {1: declared.pointee} if declared.pointee and inst.operands[1:] else {}
+    elif any(member.kind == "pointer" for member in declared.members):
+        wanted = dict(
+            enumerate(declared.members if declared.kind == "struct" else declared.members * len(inst.operands))
+        )
+    else:
+        return {}
+    given = {n: module.type_of(inst.operands[n]) for n in wanted if n < len(inst.operands)}
+    return {n: wanted[n].id for n, found in given.items() if differ_in_pointee(found, wanted[n])}
+
+
+def _constants(module: Module) -> Iterator[Fault]:
+    specialisable = {inst.id for inst in module.with_opcode(*SPEC_CONSTANT_OPS)}
+    for inst in module.with_opcode(Op.ConstantComposite, Op.SpecConstantComposite, Op.Variable):
+        if inst.op == Op.ConstantComposite and not specialisable.isdisjoint(inst.operands):
+            yield Fault("constant", inst, "it holds a specialisation constant", "made it an OpSpecConstantComposite")
+        if uncast_pointers(module, inst):
+            yield Fault("constant", inst, "it holds a pointer to another type than it declares", "added a cast")
+
+
+def _function_order(module: Module) -> Iterator[Fault]:
+    for earlier, later in pairwise(module.functions.values()):
+        if earlier.blocks and not later.blocks:
+            yield Fault("function-order", later.definition, "an import follows a function with a body", "moved it up")
+
+
+def early_blocks(function: Function) -> list[Id]:
+    """The blocks that stand before their immediate dominator."""
+    position = {block.label: n for n, block in enumerate(function.blocks)}
+    return [label for label, dominator in dominators_of(function).items() if position[label] < position[dominator]]
+
+
+def _block_order(module: Module) -> Iterator[Fault]:
+    for function in module.functions.values():
+        for label in early_blocks(function) if len(function.blocks) > 2 else ():
+            cause = "the block stands before one that dominates it"
+            yield Fault("block-order", module.definitions[label], cause, "sorted the function's blocks")
+
+
+def _phis(module: Module) -> Iterator[Fault]:
+    for inst in module.with_opcode(Op.Phi):
+        if 2 * len(set(inst.operands[1::2])) < len(inst.operands):
+            yield Fault("phi", inst, "it lists a predecessor more than once", "listed each once")
+
+
+_FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
+    _merges,
+    _debug_info,
+    _interfaces,
+    _types,
+    _constants,
+    _function_order,
+    _block_order,
+    _phis,
+)
+
+
+def producer_faults(module: Module) -> tuple[Fault, ...]:
+    """The tolerated faults of a valid module."""
+    return tuple(fault for find in _FINDERS for fault in find(module))
