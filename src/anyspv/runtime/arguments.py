@@ -2,9 +2,8 @@
 
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
@@ -95,8 +94,11 @@ def in_order(signature: Signature, arguments: Sequence[Any], named: dict[str, An
 class Binder:
     """Does once for a kernel whatever need not be done at each launch."""
 
-    def __init__(self, module: Module, signature: Signature, device: Device) -> None:
-        self._module, self._signature, self._device = module, signature, device
+    def __init__(
+        self, module: Module, signature: Signature, device: Device, written: Callable[[], Container[int]]
+    ) -> None:
+        """`written` gives the offsets of the pointers that the kernel writes through. It is slow, and seldom needed."""
+        self._module, self._signature, self._device, self._written = module, signature, device, written
         limit = device.environment.limits.argument_bytes or MAX_ARGUMENT_BYTES
         if sum(parameter.size for parameter in signature.parameters) > limit:
             cause = f"its arguments take more than the {limit} bytes that {device.name} allows"
@@ -190,12 +192,6 @@ class Binder:
             raise Misfit(cause, "store a device array's .address, and keep that array")
         return span
 
-    @cached_property
-    def _written(self) -> frozenset[int]:
-        from anyspv.codegen.effects import written_parameters  # loads LLVM
-
-        return written_parameters(self._module, self._signature.name)
-
     def _borrowed(self, parameter: Parameter, outline: NDArray[Any], stream: int, bound: Bound) -> int:
         address = memory.address_of(outline)
         with self._device.lock:
@@ -242,7 +238,7 @@ class Binder:
             if not flags.c_contiguous:
                 remedy = "pass numpy.ascontiguousarray(array), and copy the result back if the kernel writes it"
                 raise Misfit("the array is not C-contiguous", remedy)
-            if may_write and not flags.writeable and offset in self._written:
+            if may_write and not flags.writeable and offset in self._written():
                 raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
             bound.borrows = True
             if stream is not None:

@@ -13,6 +13,7 @@ KINDS = (
     "cpu",
     "opencl",
     "ur",
+    "vulkan",
     "cuda",
 )
 

@@ -1,7 +1,7 @@
 """Fit a module to a device: specialise it, retarget it, and hand it to the adapter."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import LoadedKernel, LoadedProgram, Options
@@ -9,6 +9,8 @@ from anyspv.errors import DeviceError, Error, UnsupportedError
 from anyspv.runtime.device import Device
 from anyspv.spirv.grammar import Op, StorageClass
 from anyspv.spirv.module import Module
+from anyspv.transforms.dead_code import keep_kernels
+from anyspv.transforms.retarget import fit
 from anyspv.transforms.specialize import specialize
 
 if TYPE_CHECKING:
@@ -23,20 +25,20 @@ class Fitted:
     """A module loaded on a device. Raises the reason if the device can run none of its kernels."""
 
     def __init__(self, source: Module, device: Device, spec: Spec, options: Options) -> None:
-        self.source, self._device, self._spec, self._options = source, device, spec, options
+        self.source, self.device, self._spec, self._options = source, device, spec, options
         self.passed_over: list[tuple[Module, Error]] | None = None  # set if it was chosen from a list
         self.specialised = specialize(source, device.environment, spec=spec, defaults=True)
         if not self.specialised.kernels:
             remedy = "link it with a module that has one, or with a variant for this device"
             raise UnsupportedError(f"it has no kernel for {device.name}", place=source.source, remedy=remedy)
-        self.refusals: dict[str, Error] = {}
-        self.module = self.specialised
+        self.report = fit(self.specialised, device.environment)
+        self.module, self.refusals = self.report.require(), self.report.refused
         self._loaded = self._load_whole()
-        log.info("built %s for %s", source.source, device.name)
+        log.info("built %s for %s, where it %s", source.source, device.name, self.report.verdict)
 
     def _load(self, module: Module) -> LoadedProgram:
-        with self._device.lock:
-            return self._device.adapter.load(module, self._options)
+        with self.device.lock:
+            return self.device.adapter.load(module, self._options)
 
     def _load_whole(self) -> LoadedProgram | None:
         """None if the driver fails on the whole, and may yet take its kernels one at a time."""
@@ -48,26 +50,32 @@ class Fitted:
             log.warning("building the kernels of %s one at a time, because: %s", self.source.source, error)
             return None
 
-    def kernel(self, name: str) -> tuple[Module, LoadedKernel]:
-        """The loaded kernel, and the module that its signature belongs to."""
+    def kernel(self, name: str) -> LoadedKernel:
         if refusal := self.refusals.get(name):
             raise refusal.with_traceback(None)
         module, loaded = self.module, self._loaded
         if loaded is None:
-            from anyspv.transforms.dead_code import keep_kernels
-
             loaded = self._load(module := keep_kernels(module, [name]))
-        return module, loaded.kernel(module.kernels[name])
+        return loaded.kernel(module.kernels[name])
+
+    def written_parameters(self, name: str) -> Container[int]:
+        """The offsets of the pointers that a kernel may write through."""
+        from anyspv.codegen.effects import written_parameters  # loads LLVM
+
+        try:
+            return written_parameters(self.module, name)
+        except UnsupportedError:  # it holds something that only its own device understands
+            return range(self.module.kernels[name].block_size)
 
     def variant(self) -> "Choice | None":
         from anyspv.transforms.variants import Choice, Verdict, choose
 
-        within = choose(self.source, self._device.environment, self._spec)
+        within = choose(self.source, self.device.environment, self._spec)
         if self.passed_over is None:
             return within
         verdicts = [Verdict(module.source, False, error.cause) for module, error in self.passed_over]
         reasons = [
-            f"it is the first that {self._device.name} can run",
+            f"it is the first that {self.device.name} can run",
             *(f"{name}: {why}" for name, _, why in verdicts),
         ]
         verdicts.append(Verdict(self.source.source, True, "; ".join(reasons)))

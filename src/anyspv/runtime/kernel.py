@@ -1,16 +1,15 @@
 """Launch a kernel, and wait for it."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel
+from anyspv.adapters.base import Arguments, Completion, Grid
 from anyspv.runtime.arguments import Binder
 from anyspv.runtime.device import Device
+from anyspv.runtime.fitting import Fitted
 from anyspv.runtime.ranges import Sizes, checked_grid
 from anyspv.runtime.staging import stage
-from anyspv.spirv.module import Module
-from anyspv.spirv.signature import Signature
 
 if TYPE_CHECKING:
     from anyspv.runtime.program import Recipe
@@ -45,10 +44,12 @@ class Event:
 class Kernel:
     """One entry point of a Program. Call it to launch it."""
 
-    def __init__(self, recipe: "Recipe", device: Device, module: Module, signature: Signature, loaded: LoadedKernel):
-        self.device, self.signature, self.name = device, signature, signature.name
-        self._recipe, self._loaded = recipe, loaded
-        self._binder = Binder(module, signature, device)
+    def __init__(self, recipe: "Recipe", fitted: Fitted, name: str) -> None:
+        # Retargeting keeps each parameter's size and place but not its type, so arguments are checked as written.
+        device, signature = fitted.device, fitted.specialised.kernels[name]
+        self.device, self.signature, self.name = device, signature, name
+        self._binder = Binder(fitted.specialised, signature, device, cache(partial(fitted.written_parameters, name)))
+        self._recipe, self._loaded = recipe, fitted.kernel(name)
         self._check_grid = partial(checked_grid, signature, device.environment.limits)
         self._known_grid: Callable[..., Grid] = lru_cache(maxsize=64, typed=True)(self._check_grid)
 

@@ -16,6 +16,7 @@ from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
 
 if TYPE_CHECKING:
+    from anyspv.transforms.report import Report
     from anyspv.transforms.variants import Choice
 
 KEPT_PROGRAMS = 64
@@ -67,6 +68,11 @@ class Program(Mapping[str, Kernel]):
         return self._fitted.module
 
     @property
+    def report(self) -> "Report":
+        """What retargeting did, and why it left out any kernel that it did."""
+        return self._fitted.report
+
+    @property
     def variant(self) -> "Choice | None":
         """Which variant, or which of a list of modules, the device got, and why. None if there was no choice."""
         return self._fitted.variant()
@@ -78,8 +84,7 @@ class Program(Mapping[str, Kernel]):
         if name not in self._kernels:
             with self.device.usable().lock:
                 if name not in self._kernels:
-                    module, loaded = self._fitted.kernel(name)
-                    self._kernels[name] = Kernel(self._recipe, self.device, module, module.kernels[name], loaded)
+                    self._kernels[name] = Kernel(self._recipe, self._fitted, name)
         return self._kernels[name]
 
     def _full_name(self, text: str) -> str:

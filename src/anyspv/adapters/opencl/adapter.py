@@ -1,6 +1,6 @@
 """One open OpenCL device, with an in-order queue."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -89,24 +89,25 @@ class OpenCLKernel:
     def report(self) -> Mapping[str, object]:
         return self._limits.report()
 
-    def _set_arguments(self, arguments: Arguments) -> None:
+    def _set_arguments(self, arguments: Arguments) -> list[Any]:
+        """Returns the values, which must live until the launch is queued: OpenCL does not retain them before."""
         block, spans = arguments
-        set_arg: Callable[[int, Any], None] = self._kernel.set_arg
+        values: list[Any] = []
         for index, (kind, start, end) in enumerate(self._parameters):
             if kind == "buffer":
-                set_arg(index, self._memory.argument(spans[start]) if start in spans else None)
-            elif kind == "local":
-                set_arg(index, cl.LocalMemory(word_at(arguments, start)))
+                values.append(self._memory.argument(spans[start]) if start in spans else None)
             else:
-                set_arg(index, block[start:end])
+                values.append(cl.LocalMemory(word_at(arguments, start)) if kind == "local" else block[start:end])
+            self._kernel.set_arg(index, values[-1])
         if members := spans.keys() - self._buffer_offsets:
             self._memory.reach(self._kernel, [spans[offset] for offset in members])
+        return values
 
     def launch(self, grid: Grid, arguments: Arguments) -> "OpenCLCompletion":
         self._limits.check(grid, arguments)
         count, sizes, local, offset = grid
         try:
-            self._set_arguments(arguments)
+            _held = self._set_arguments(arguments)
             event = cl.enqueue_nd_range_kernel(
                 self._queue, self._kernel, sizes[:count], local and local[:count], offset[:count]
             )

@@ -8,6 +8,7 @@ from anyspv.adapters.icd.facts import text_of
 from anyspv.adapters.ur.api import DEVICE_TYPE_GPU, DeviceInfo
 from anyspv.environments.host import intel_gpu_identity
 from anyspv.environments.model import Environment, Identity, Limits
+from anyspv.environments.profiles import profile
 
 _OPTIONAL = {
     "Float16": DeviceInfo.HALF_FP_CONFIG,
@@ -18,7 +19,6 @@ _OPTIONAL = {
 
 def environment_of(name: str, raw: Callable[[DeviceInfo], bytes]) -> Environment:
     """`raw` is urDeviceGetInfo."""
-    from anyspv.environments.profiles import profile
 
     def number(info: DeviceInfo) -> int:
         return int.from_bytes(raw(info), "little")
