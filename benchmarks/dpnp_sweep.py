@@ -39,6 +39,15 @@ def for_cpu(module):
         kernel.compile()
 
 
+def for_vulkan(module):
+    from anyspv.codegen.vulkan.shader import compile_shader
+    from anyspv.environments.vulkan import ANY_VULKAN
+
+    module = fitted(module, ANY_VULKAN)
+    for name in module.kernels:
+        judge(["spirv-val", "--target-env", "vulkan1.2", "-"], compile_shader(module, name).code)
+
+
 def for_cuda(module, architecture="sm_90"):
     from cuda.pathfinder import find_nvidia_binary_utility
 
@@ -53,6 +62,7 @@ def for_cuda(module, architecture="sm_90"):
 
 TARGETS = {
     "cpu": for_cpu,
+    "vulkan": for_vulkan,
     "cuda": for_cuda,
 }
 

@@ -8,6 +8,7 @@ from anyspv.environments.cuda import cuda_profile
 from anyspv.environments.model import Environment
 from anyspv.environments.names import KNOWN_EXTENSIONS, choose, with_implied
 from anyspv.environments.opencl import KNOWN_FEATURES, DeviceFacts, opencl_environment
+from anyspv.environments.vulkan import VULKAN_PROFILES, vulkan_profile
 from anyspv.spirv.grammar import INSTRUCTION_SETS, VERSIONS, Capability
 
 # Each OpenCL version, with the newest SPIR-V that a device must take if it takes any.
@@ -32,7 +33,7 @@ _FACTS = {
     for embedded in (False, True)
 } | {"level-zero": replace(_facts((1, 2), 2), features=_LEVEL_ZERO_FEATURES, address_bits=(64,))}
 
-PROFILE_NAMES = (*_FACTS, "all")
+PROFILE_NAMES = (*_FACTS, *VULKAN_PROFILES, "all")
 
 
 @cache
@@ -74,6 +75,8 @@ def profile(text: str) -> Environment:
         return gpu
     base, *extras = text.split("+")
     name = _BY_LOOSE_NAME.get(_loose(base)) or choose(base, PROFILE_NAMES, "profile")
+    if name in VULKAN_PROFILES:
+        return vulkan_profile(name, extras)
     chosen = [choose(extra, KNOWN_FEATURES | _SHORT_FEATURES.keys(), "OpenCL extension or feature") for extra in extras]
     if name == "all":
         return everything()

@@ -1,0 +1,84 @@
+"""One open Vulkan device, and the programs loaded on it."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from anyspv.adapters.base import Buffer, LoadedKernel, Options, Span
+from anyspv.adapters.vulkan.memory import Memory
+from anyspv.adapters.vulkan.physical import PhysicalDevice
+from anyspv.adapters.vulkan.queue import Queue
+from anyspv.environments.vulkan import Features, vulkan_environment
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+if TYPE_CHECKING:
+    from anyspv.llvm.data import ProgramData
+
+
+class VulkanAdapter:
+    """`without` names features to leave unused, and `staged` overrules the choice of memory: any device can then
+    stand in for a lesser or a discrete one."""
+
+    def __init__(self, physical: PhysicalDevice, without: Collection[str] = (), staged: bool | None = None) -> None:
+        self.physical, self._without = physical, frozenset(without)
+        self._staged = physical.is_discrete if staged is None else staged
+        self._stated = Features(
+            frozenset(physical.features) - self._without, physical.properties.limits.maxPushConstantsSize
+        )
+        self.max_group_count = tuple(physical.properties.limits.maxComputeWorkGroupCount)
+        self.environment = vulkan_environment(
+            f"vulkan:{physical.name}", self._stated.names, physical.limits(self._stated.names)
+        )
+
+    @cached_property
+    def queue(self) -> Queue:
+        return Queue(self.physical, self._stated.names)
+
+    @cached_property
+    def features(self) -> Features:
+        """Those that the device states, and those that it is seen to have."""
+        from anyspv.adapters.vulkan.probe import exact_operations
+
+        return self._stated._replace(names=self._stated.names | (exact_operations(self, self._stated) - self._without))
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory(self.queue, self._staged)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return self._memory.allocate(nbytes)
+
+    def share(self, address: int, nbytes: int) -> Buffer | None:
+        return None
+
+    def write(self, span: Span, source: memoryview) -> None:
+        self._memory.write(span, source)
+
+    def read(self, span: Span, destination: memoryview) -> None:
+        self._memory.read(span, destination)
+
+    def place(self, data: "ProgramData") -> Span | None:
+        """A copy on the device, unless it is empty."""
+        if not data.image:
+            return None
+        buffer = self.allocate(len(data.image) + data.alignment)
+        span = Span(buffer, -buffer.address % data.alignment, len(data.image))
+        self.write(span, memoryview(data.placed_at(buffer.address + span.start)))
+        return span
+
+    def load(self, module: Module, options: Options) -> "VulkanProgram":
+        return VulkanProgram(self, module)
+
+
+class VulkanProgram:
+    def __init__(self, adapter: VulkanAdapter, module: Module) -> None:
+        from anyspv.llvm.data import program_data
+
+        self.adapter, self.module = adapter, module
+        self.data = adapter.place(program_data(module))
+
+    def kernel(self, signature: Signature) -> LoadedKernel:
+        from anyspv.adapters.vulkan.kernel import VulkanKernel
+
+        return VulkanKernel(self, signature)

@@ -1,0 +1,105 @@
+"""Compile one kernel to a Vulkan compute shader. No GPU and no driver is needed."""
+
+import json
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from anyspv import cache
+from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.ir import Function
+from anyspv.codegen.vulkan.builder import Builder
+from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, lay_out
+from anyspv.codegen.vulkan.writer import write_shader
+from anyspv.environments.model import Environment, Limits
+from anyspv.environments.vulkan import ANY_VULKAN, Features, features_of
+from anyspv.errors import UnsupportedError
+from anyspv.llvm import printing
+from anyspv.llvm.data import program_data
+from anyspv.llvm.kernel import translate_kernel
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+LAYOUT_VERSION = 1
+MAX_PRIVATE_BYTES = 512 << 10  # Vulkan states no limit, and drivers fail in their own ways
+
+
+class Shader(NamedTuple):
+    code: bytes
+    layout: dict[str, Any]  # ready for JSON; docs/vulkan.md describes it
+
+
+def shader_for(function: Function, signature: Signature, features: Features) -> Shader:
+    """The shader for a function of the kernel IR, which is used up."""
+    fields = {field.offset: field for field in argument_fields(signature)}
+    layout = lay_out(function, signature, features, any(field.kind == "bytes" for field in fields.values()))
+    if layout.private_bytes > MAX_PRIVATE_BYTES:
+        cause = f"its private variables take {layout.private_bytes} bytes, over the limit of {MAX_PRIVATE_BYTES}"
+        raise UnsupportedError(cause, remedy="keep large arrays in a buffer")
+    builder = Builder(features)
+    code = write_shader(builder, function, layout, fields)
+    parameters = [
+        {"name": p.name, "kind": p.kind, "type": str(p.type), "offset": p.offset, "size": p.size}
+        for p in signature.parameters
+    ]
+    described = {
+        "version": LAYOUT_VERSION,
+        "kernel": signature.name,
+        "entry": ENTRY_POINT,
+        "features": sorted(builder.used_features),
+        "local_size": signature.required_local_size and list(signature.required_local_size),
+        "subgroup_size": signature.required_subgroup_size,
+        "subgroups": layout.subgroups,
+        "specialization_constants": {constant.name: constant.value for constant in Constant},
+        "block": {"bytes": layout.block_bytes, "spilled": layout.spilled},
+        "parameters": parameters,
+        "launch_values": layout.values,
+        "local_memory": {"static": layout.local_bytes, "alignment": LOCAL_ALIGNMENT},
+        "private_memory": layout.private_bytes,
+        "constants": {"image": layout.constants.hex(), "alignment": layout.constants_alignment},
+    }
+    return Shader(code, described)
+
+
+def _compile(module: Module, name: str, features: Features, limits: Limits) -> Shader:
+    from anyspv.codegen.frontend import to_kernel_ir  # a cached shader needs no LLVM
+
+    most_items = limits.max_work_group_size or 1024
+    translated = translate_kernel(module, name, max_subgroups=most_items // min(limits.subgroup_sizes or (4,)))
+    signature, data = module.kernels[name], program_data(module)
+    try:
+        code, layout = shader_for(to_kernel_ir(translated.text, signature), signature, features)
+        if (needed := layout["local_memory"]["static"]) > (limits.local_memory_bytes or needed):
+            cause = f"its local variables take {needed} bytes, over the device's {limits.local_memory_bytes}"
+            raise UnsupportedError(cause, remedy="use smaller tiles")
+    except UnsupportedError as error:
+        raise UnsupportedError(error.cause, place=f"{module.source}, kernel {name}", remedy=error.remedy) from None
+    layout["program_data"] = {
+        "image": data.image.hex(),
+        "alignment": data.alignment,
+        "relocations": [*data.relocations],
+    }
+    layout["printf"] = {
+        "buffer_bytes": printing.BUFFER_BYTES * bool(translated.formats),
+        "formats": [*translated.formats],
+    }
+    return Shader(code, layout)
+
+
+def compile_shader(
+    module: Module, name: str, env: Environment = ANY_VULKAN, features: Features | None = None
+) -> Shader:
+    """`module` is valid, specialised, and fits `env`. A real device has `features` beyond what `env` implies."""
+    features = features or features_of(env)
+    key = (
+        "vulkan shader",
+        bytes(module),
+        name,
+        repr((sorted(features.names), features[1:], env.limits)),
+        version("llvmlite"),
+    )
+    if kept := cache.fetch(key):
+        layout, _, code = kept.partition(b"\n")
+        return Shader(code, json.loads(layout))
+    shader = _compile(module, name, features, env.limits)
+    cache.store(key, json.dumps(shader.layout).encode() + b"\n" + shader.code)
+    return shader
