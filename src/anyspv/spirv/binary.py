@@ -5,6 +5,7 @@ Checks only that each instruction has the shape its grammar gives; `validate` ch
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from anyspv.errors import Error, InvalidModuleError, UnsupportedError
@@ -35,15 +36,38 @@ class Header(NamedTuple):
     schema: int = 0
 
 
-def _id_counts(op: Enumerant) -> range:
-    """How many operands `op` may have if all are ids; most instructions decode on this fast path."""
+class _Shape(NamedTuple):
+    """What the decoder's fast paths know of an opcode."""
+
+    op: Enumerant
+    has_type: bool
+    head: int  # words up to the first operand
+    leading_ids: int
+    id_counts: range  # how many operands it may have if all are ids
+
+
+@cache
+def _shape(opcode: int) -> _Shape | None:
+    if (op := Op.by_value.get(opcode)) is None:
+        return None
     leading = next((n for n, slot in enumerate(op.slots) if slot.kind not in ID_KINDS), len(op.slots))
     required = sum(not slot.quantifier for slot in op.slots)
     repeats = leading == len(op.slots) and any(slot.quantifier == "*" for slot in op.slots)
-    return range(required, MAX_INSTRUCTION_WORDS if repeats else leading + 1)
+    counts = range(required, MAX_INSTRUCTION_WORDS if repeats else leading + 1)
+    return _Shape(op, op.has_type, 1 + op.has_type + op.has_result, leading, counts)
 
 
-_ID_COUNTS = {op: _id_counts(op) for op in Op}
+class _Ids(dict[int, Id]):
+    """One object for each id saves time and memory."""
+
+    def __missing__(self, number: int) -> Id:
+        self[number] = made = Id(number)
+        return made
+
+
+# Reading these depends on earlier instructions, or informs later ones.
+_CONTEXTUAL = frozenset({Op.TypeInt, Op.TypeFloat, Op.ExtInstImport, Op.Switch, Op.Constant, Op.SpecConstant})
+_CONTEXTUAL |= {Op.ExtInst, Op.ExtInstWithForwardRefsKHR}
 
 
 def position(source: str, offset: int, lines: Mapping[int, int]) -> str:
@@ -79,31 +103,49 @@ class _Decoder:
         )
 
     def read_all(self) -> list[Instruction]:
-        words, opcodes = self.words, Op.by_value
-        while self.end < len(words):
-            start = self.start = self.end
-            end = self.end = start + (words[start] >> 16)
-            if end == start:
-                raise self.malformed("an instruction claims a length of zero words")
-            op = opcodes.get(words[start] & 0xFFFF)
-            if op is None:
-                raise self.unknown(f"opcode {words[start] & 0xFFFF}")
-            if end > len(words):
-                raise self.malformed(f"the file is truncated: it ends inside {op}")
-            at = start + 1 + op.has_type + op.has_result
-            if at > end:
-                raise self.malformed(f"{op} has too few operands")
-            result_type = Id(words[start + 1]) if op.has_type else NO_ID
-            result = Id(words[at - 1]) if op.has_result else NO_ID
-            if (op.has_type and not result_type) or (op.has_result and not result):
-                raise self.malformed(f"{op} uses the id 0")
-            if end - at in _ID_COUNTS[op]:
-                operands = tuple(map(Id, words[at:end]))
+        """The hot loop of loading. Only an instruction of a new form goes through the grammar."""
+        words, type_of, width_of, append = self.words, self.type_of, self.width_of, self.instructions.append
+        to_id, make, constant, total = _Ids({0: NO_ID}).__getitem__, tuple.__new__, Op.Constant, len(words)
+        tails: dict[tuple[int, ...], tuple[Any, ...]] = {}  # an opcode and the words after its ids -> those operands
+        end = HEADER_WORDS
+        while end < total:
+            start, first = end, words[end]
+            end += first >> 16
+            shape = _shape(first & 0xFFFF)
+            if shape is None or not start + shape.head <= end <= total:
+                raise self.misshapen(start, end)
+            op, has_type, head, leading, id_counts = shape
+            at = start + head
+            result_type = to_id(words[start + 1]) if has_type else NO_ID
+            result = to_id(words[at - 1]) if head > 1 else NO_ID
+            if (has_type and not result_type) or (head > 1 and not result):
+                raise self.misshapen(start, end)
+            count = end - at
+            if count in id_counts:
+                operands: tuple[Any, ...] = tuple(map(to_id, words[at:end]))
+            elif op is constant and width_of.get(result_type) == 32 * count <= 64:
+                operands = (words[at] if count == 1 else Wide(words[at] | words[at + 1] << 32),)
+            elif (tail := tails.get(key := (first, *words[at + leading : end]))) is not None:
+                operands = (*map(to_id, words[at : at + leading]), *tail)
             else:
+                self.start, self.end = start, end
                 operands = self.read_operands(op, result_type, result, at)
-            self.type_of[result] = result_type
-            self.instructions.append(Instruction(op, result_type, result, operands))
+                if op not in _CONTEXTUAL and Id not in map(type, operands[leading:]):
+                    tails[key] = operands[leading:]
+            type_of[result] = result_type
+            append(make(Instruction, (op, result_type, result, operands)))
         return self.instructions
+
+    def misshapen(self, start: int, end: int) -> Error:
+        self.start, opcode = start, self.words[start] & 0xFFFF
+        shape = _shape(opcode)
+        if end == start:
+            return self.malformed("an instruction claims a length of zero words")
+        if shape is None:
+            return self.unknown(f"opcode {opcode}")
+        if end > len(self.words):
+            return self.malformed(f"the file is truncated: it ends inside {shape.op}")
+        return self.malformed(f"{shape.op} {'has too few operands' if start + shape.head > end else 'uses the id 0'}")
 
     def read_operands(self, op: Enumerant, result_type: Id, result: Id, at: int) -> tuple[Any, ...]:
         self.op, self.type, self.at, self.operands = op, result_type, at, []
@@ -186,6 +228,8 @@ class _Decoder:
         if known and member is not None and not name.startswith("NonSemantic."):
             self.operands.append(member)
             self.read_slots(member.slots, known.kinds)
+            if self.at < self.end:
+                raise self.malformed(f"{member} has too many operands")
         else:
             self.operands.append(number if member is None else member)  # the rest are ids
 

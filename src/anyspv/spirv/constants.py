@@ -90,10 +90,8 @@ def fold_integers(module: "Module") -> dict[int, int]:
     """
     values: dict[int, int] = {}
     widths: dict[int, int] = {}  # of types, and of the values found
-    for inst in module.instructions:
+    for inst in module.with_opcode(Op.TypeInt, Op.TypeBool, Op.Constant, Op.SpecConstant, Op.SpecConstantOp, *_FIXED):
         value = None
-        if inst.op == Op.Function:
-            break
         if inst.op in (Op.TypeInt, Op.TypeBool):
             if 0 < (width := inst.operands[0] if inst.operands else 1) <= 64:
                 widths[inst.id] = width

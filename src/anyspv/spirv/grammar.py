@@ -4,8 +4,8 @@
 """
 
 import json
+import pkgutil
 from collections.abc import Iterator, Mapping
-from importlib import resources
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 Version = tuple[int, int]
@@ -116,7 +116,7 @@ def _kinds(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Kind]:
     }
 
 
-_TABLE = json.loads(resources.files("anyspv.spirv").joinpath("grammar.json").read_bytes())
+_TABLE = json.loads(pkgutil.get_data("anyspv.spirv", "grammar.json") or b"")
 
 KINDS = _kinds(_TABLE["core"])
 INSTRUCTION_SETS = {

@@ -4,9 +4,7 @@ import os
 
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath, read_file
-from anyspv.spirv.assembler import assemble
 from anyspv.spirv.binary import BYTE_ORDERS
-from anyspv.spirv.foreign import foreign_file, is_assembly
 from anyspv.spirv.grammar import Version
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate import validate
@@ -17,6 +15,10 @@ MAX_MODULE_BYTES = 256 << 20
 
 def parse_text(data: bytes, source: str, version: Version | None = None) -> Module:
     """Read assembly text, without validating it."""
+    # Most modules are binary, and should not wait for these to load.
+    from anyspv.spirv.assembler import assemble
+    from anyspv.spirv.foreign import foreign_file, is_assembly
+
     if not is_assembly(data):
         raise foreign_file(data, source)
     return assemble(data.decode("utf-8-sig", "surrogateescape"), source, version)

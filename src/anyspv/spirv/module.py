@@ -60,7 +60,10 @@ class Module:
     @classmethod
     def from_binary(cls, data: bytes, source: str = "<module>") -> "Module":
         """Decode without validating; `anyspv.load` does both."""
-        return cls(*binary.decode(data, source), source)
+        module = cls(*binary.decode(data, source), source)
+        if binary.BYTE_ORDERS[data[:4]] == "<":
+            module._binary = bytes(data)  # encoding would give the same words, at some cost
+        return module
 
     def rewritten(self, instructions: Iterable[Instruction], version: Version | None = None) -> "Module":
         """A module of the same origin with other instructions, and a bound to fit them."""

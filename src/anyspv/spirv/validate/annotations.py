@@ -43,13 +43,13 @@ def _is_global_variable(inst: Instruction) -> bool:
 def _require_constant(module: Module, value: Id, kind: str) -> None:
     definition = module.definitions[value]
     is_constant = definition.op in CONSTANT_OPS and _type_of(module, definition).kind == kind
-    require(is_constant, f"{value!r} must be a constant {kind}")
+    require(is_constant, "{!r} must be a constant {}", value, kind)
 
 
 def _require_member(module: Module, struct: Id, index: int) -> None:
     declared = module.types.get(struct, NO_VALUE)
     require(
-        declared.kind == "struct" and index < len(declared.members), f"{struct!r} is no struct with a member {index}"
+        declared.kind == "struct" and index < len(declared.members), "{!r} is no struct with a member {}", struct, index
     )
 
 
@@ -58,7 +58,7 @@ def _check_built_in(module: Module, target: Instruction, built_in: Enumerant) ->
     held = _type_of(module, target).pointee or module.types[target.operands[1]]
     lanes = _BUILT_IN_LANES.get(built_in, 0)
     wanted = f"a vector of {lanes} integers" if lanes else "an integer"
-    require(held.scalar.kind == "int" and held.count == lanes, f"{built_in} is {wanted}, not {held}")
+    require(held.scalar.kind == "int" and held.count == lanes, "{} is {}, not {}", built_in, wanted, held)
 
 
 def _check_decoration(module: Module, target: Instruction, decoration: Enumerant, parameters: Sequence[Any]) -> None:
@@ -91,7 +91,7 @@ def _decorate(module: Module, inst: Instruction) -> None:
 
 def _apply_group(module: Module, inst: Instruction) -> None:
     group, *rest = inst.operands
-    require(module.definitions[group].op == Op.DecorationGroup, f"{group!r} is not a decoration group")
+    require(module.definitions[group].op == Op.DecorationGroup, "{!r} is not a decoration group", group)
     if inst.op == Op.GroupMemberDecorate:
         for struct, index in zip(rest[::2], rest[1::2], strict=True):
             _require_member(module, struct, index)
@@ -116,7 +116,7 @@ def _execution_mode(module: Module, inst: Instruction) -> None:
         for size in parameters:
             _require_constant(module, size, "int")
     elif mode in (ExecutionMode.LocalSize, ExecutionMode.SubgroupSize):
-        require(all(parameters), f"a size in {mode} cannot be 0")
+        require(all(parameters), "a size in {} cannot be 0", mode)
 
 
 _CHECKS: dict[Enumerant, Callable[[Module, Instruction], None]] = {

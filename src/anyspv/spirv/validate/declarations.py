@@ -32,24 +32,24 @@ def _declares(module: Module, capabilities: set[Enumerant]) -> bool:
 
 
 def _require_data(part: Type, role: str) -> None:
-    require(part.kind not in ("void", "function"), f"{role} cannot be of type {part}")
+    require(part.kind not in ("void", "function"), "{} cannot be of type {}", role, part)
 
 
 def _check_type(module: Module, inst: Instruction, declared: Type) -> None:
     if inst.op == Op.TypeInt:
         usual = declared.width in (8, 16, 32, 64)
         allowed = usual or (0 < declared.width <= MAX_LITERAL_BITS and _declares(module, _ANY_WIDTH))
-        require(allowed, f"an integer has 8, 16, 32 or 64 bits, not {declared.width}")
+        require(allowed, "an integer has 8, 16, 32 or 64 bits, not {}", declared.width)
         require(inst.operands[1] in (0, 1), "its signedness must be 0 or 1")
     elif inst.op == Op.TypeFloat:
         widths = (16, 32, 64) if declared.kind == "float" else (8, 16)
-        require(declared.width in widths, f"this float has one of {widths} bits, not {declared.width}")
+        require(declared.width in widths, "this float has one of {} bits, not {}", widths, declared.width)
     elif declared.kind == "vector":
         element = declared.element
-        require(element.width or element.kind in ("bool", "pointer"), f"a vector cannot hold {element}")
+        require(element.width or element.kind in ("bool", "pointer"), "a vector cannot hold {}", element)
         usual = declared.count in (2, 3, 4, 8, 16)
         allowed = usual or (0 < declared.count <= MAX_LANES and _declares(module, _ANY_LANES))
-        require(allowed, f"a vector has 2, 3, 4, 8 or 16 lanes, not {declared.count}")
+        require(allowed, "a vector has 2, 3, 4, 8 or 16 lanes, not {}", declared.count)
     elif declared.kind == "array":
         _require_data(declared.element, "an element")
         length = module.definitions[inst.operands[1]]
@@ -66,23 +66,23 @@ def _check_type(module: Module, inst: Instruction, declared: Type) -> None:
         for parameter in declared.members[1:]:
             _require_data(parameter, "a parameter")
     elif inst.op == Op.TypePointer:
-        require(declared.pointee, f"{declared.pointee_id!r} is not a type")
+        require(declared.pointee, "{!r} is not a type", declared.pointee_id)
     if declared.size > MAX_TYPE_BYTES:
         raise module.error(UnsupportedError, inst, f"the type is larger than {MAX_TYPE_BYTES} bytes", "make it smaller")
 
 
 def _check_forward_pointer(inst: Instruction, pointer: Type) -> None:
-    require(pointer.storage == inst.operands[1], f"the pointer that it announces is into {pointer.storage} storage")
+    require(pointer.storage == inst.operands[1], "the pointer that it announces is into {} storage", pointer.storage)
     # Otherwise pointers could point to each other in a ring.
     require(not pointer.pointee or pointer.pointee.kind != "pointer", "it must announce a pointer to a struct")
 
 
 def _check_number(checker: Checker, inst: Instruction) -> None:
     declared = checker.result_type(inst)
-    require(declared.width, f"the result must be an integer or float, but it is {declared}")
+    require(declared.width, "the result must be an integer or float, but it is {}", declared)
     spare = inst.operands[0] >> declared.width
     signed = declared.kind == "int" and checker.module.definitions[inst.type].operands[1]
-    require(not spare or signed, f"the literal does not fit in {declared.width} bits")
+    require(not spare or signed, "the literal does not fit in {} bits", declared.width)
 
 
 def _check_declaration(checker: Checker, inst: Instruction) -> None:
@@ -101,7 +101,7 @@ def _check_declaration(checker: Checker, inst: Instruction) -> None:
             require(inst.operands[0] != StorageClass.Function, "a variable in Function storage must be in a function")
         elif op == Op.SpecConstantOp:
             inner, *operands = inst.operands
-            require(inner in _FOLDABLE, f"{inner} cannot be a constant expression")
+            require(inner in _FOLDABLE, "{} cannot be a constant expression", inner)
             checker.check_types(Instruction(inner, inst.type, inst.id, tuple(operands)), inst)
 
 
@@ -110,7 +110,13 @@ def check_declarations(checker: Checker, declarations: Sequence[Instruction]) ->
     module = checker.module
     early = (Op.String, Op.ExtInstImport, Op.Function)
     checker.visible.update((result, NO_ID) for result, inst in module.definitions.items() if inst.op in early)
+    # Tables bring constants by the ten thousand, and any words will do for these types.
+    whole_words = {inst.id for inst in module.with_opcode(Op.TypeInt, Op.TypeFloat) if inst.operands[0] in (32, 64)}
+    visible, constant = checker.visible, Op.Constant
     for inst in with_continuations(module, declarations):
+        if inst.op is constant and inst.type in whole_words:
+            visible[inst.id] = inst.type
+            continue
         try:
             _check_declaration(checker, inst)
         except Mismatch as mismatch:

@@ -179,7 +179,7 @@ class _FunctionChecker:
     def check_terminator(self, inst: Instruction) -> None:
         self.inst, returned = inst, self.checker.types[self.function.definition.type]
         if inst.op == Op.Return:
-            require(returned.kind == "void", f"the function must return a value of type {returned}")
+            require(returned.kind == "void", "the function must return a value of type {}", returned)
         elif inst.op == Op.ReturnValue:
             require(returned.kind != "void", "the function returns void")
             require_same("the value", self.operand_type(inst, inst.operands[0]), returned)

@@ -46,6 +46,9 @@ def check_dialect(module: Module) -> None:
 
 def _check_ids(module: Module) -> None:
     definitions, bound = module.definitions, module.header.bound
+    results = list(filter(None, map(attrgetter("id"), module.instructions)))
+    if len(results) == len(definitions) and max(results, default=0) < bound:
+        return
     for inst in module.instructions:
         if inst.id >= bound:
             raise module.error(InvalidModuleError, inst, f"{inst.id!r} is not below the header's id bound of {bound}")

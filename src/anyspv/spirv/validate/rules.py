@@ -31,9 +31,10 @@ class Mismatch(Exception):
     """The cause of an InvalidModuleError."""
 
 
-def require(condition: object, cause: str) -> None:
+def require(condition: object, cause: str, *details: object) -> None:
+    """`details` fill the braces in `cause`, and only on failure, because spelling a type takes long."""
     if not condition:
-        raise Mismatch(cause)
+        raise Mismatch(cause.format(*details))
 
 
 def require_same(what: str, found: Type, wanted: Type) -> None:
@@ -50,7 +51,7 @@ def differ_in_pointee(found: Type, wanted: Type) -> bool:
 
 def require_alignment(alignment: int) -> None:
     valid = alignment.bit_count() == 1 and alignment <= MAX_ALIGNMENT
-    require(valid, f"an alignment must be a power of two up to {MAX_ALIGNMENT}, not {alignment}")
+    require(valid, "an alignment must be a power of two up to {}, not {}", MAX_ALIGNMENT, alignment)
 
 
 def _rule(*ops: Enumerant, looks_at_values: bool = False) -> Callable[[Rule], Rule]:
@@ -78,10 +79,10 @@ def _fixed_count(module: Module, composite: Type) -> int | None:
 
 
 def _part(composite: Type, index: int) -> Type:
-    require(composite.kind in ("struct", "array", "vector"), f"it indexes into {composite}, which is not a composite")
+    require(composite.kind in ("struct", "array", "vector"), "it indexes into {}, which is not a composite", composite)
     if composite.kind != "struct":
         return composite.element
-    require(index < len(composite.members), f"index {index} is past the end of {composite}")
+    require(index < len(composite.members), "index {} is past the end of {}", index, composite)
     return composite.members[index]
 
 
@@ -89,7 +90,7 @@ def _part_at(module: Module, composite: Type, indices: Sequence[int]) -> Type:
     require(indices, "it needs at least one index")
     for index in indices:
         part, count = _part(composite, index), _fixed_count(module, composite)
-        require(count is None or index < count, f"index {index} is past the end of {composite}")
+        require(count is None or index < count, "index {} is past the end of {}", index, composite)
         composite = part
     return composite
 
@@ -108,14 +109,14 @@ def _insert(module: Module, inst: Instruction, types: Types) -> None:
 @_rule(Op.CompositeConstruct, Op.ConstantComposite, Op.SpecConstantComposite)
 def _construct(module: Module, inst: Instruction, types: Types) -> None:
     result, parts = types[0], types[1:]
-    require(result.kind in ("struct", "array", "vector"), f"the result must be a composite, but it is {result}")
+    require(result.kind in ("struct", "array", "vector"), "the result must be a composite, but it is {}", result)
     if result.kind == "vector" and inst.op == Op.CompositeConstruct:  # this one joins shorter vectors too
         parts = [lane for part in parts for lane in ([part.element] * part.count if part.kind == "vector" else [part])]
     count = _fixed_count(module, result)
-    require(count in (None, len(parts)), f"{result} has {count} parts, but {len(parts)} are given")
+    require(count in (None, len(parts)), "{} has {} parts, but {} are given", result, count, len(parts))
     for index, part in enumerate(parts):
-        wanted = _part(result, index)
-        if inst.op == Op.CompositeConstruct or not differ_in_pointee(part, wanted):
+        wanted = result.members[index if result.kind == "struct" else 0]
+        if part is not wanted and (inst.op == Op.CompositeConstruct or not differ_in_pointee(part, wanted)):
             require_same(f"part {index}", part, wanted)
 
 
@@ -128,22 +129,22 @@ def _replicate(module: Module, inst: Instruction, types: Types) -> None:
 @_rule(Op.VectorShuffle)
 def _shuffle(module: Module, inst: Instruction, types: Types) -> None:
     chosen, available = inst.operands[2:], types[1].count + types[2].count
-    require(len(chosen) == types[0].count, f"the result has {types[0].count} lanes, but {len(chosen)} are chosen")
+    require(len(chosen) == types[0].count, "the result has {} lanes, but {} are chosen", types[0].count, len(chosen))
     for lane in chosen:
-        require(lane < available or lane == _UNDEFINED_LANE, f"lane {lane} is past the {available} of its operands")
+        require(lane < available or lane == _UNDEFINED_LANE, "lane {} is past the {} of its operands", lane, available)
 
 
 @_rule(Op.CopyLogical)
 def _copy_logical(module: Module, inst: Instruction, types: Types) -> None:
-    cause = f"{types[1]} and {types[0]} are not structs or arrays of the same shape"
-    require(types[0].kind in ("struct", "array"), cause)
+    cause = "{} and {} are not structs or arrays of the same shape"
+    require(types[0].kind in ("struct", "array"), cause, types[1], types[0])
     pending, seen = [(types[0], types[1])], set()
     while pending:
         left, right = pending.pop()
         if (left.id, right.id) not in seen and not same(left, right):
             seen.add((left.id, right.id))
             shapes = {(t.kind, t.count, len(t.members)) for t in (left, right)}
-            require(len(shapes) == 1 and left.kind in ("struct", "array"), cause)
+            require(len(shapes) == 1 and left.kind in ("struct", "array"), cause, types[1], types[0])
             pending += zip(left.members, right.members, strict=True)
 
 
@@ -151,12 +152,12 @@ def _copy_logical(module: Module, inst: Instruction, types: Types) -> None:
 def _conditional_copy(module: Module, inst: Instruction, types: Types) -> None:
     require(len(types) > 1 and len(types) % 2, "it takes pairs of a condition and a value")
     for condition, value in zip(types[1::2], types[2::2], strict=True):
-        require(condition.kind == "bool", f"a condition must be a Boolean, but it is {condition}")
+        require(condition.kind == "bool", "a condition must be a Boolean, but it is {}", condition)
         require_same("each value", value, types[0])
 
 
 def _declared_type(module: Module, operand: Id) -> Type:
-    require(operand in module.types and VALUE.test(module.types[operand], ()), f"{operand!r} must be a type of data")
+    require(operand in module.types and VALUE.test(module.types[operand], ()), "{!r} must be a type of data", operand)
     return module.types[operand]
 
 
@@ -177,7 +178,7 @@ def _access_chain(module: Module, inst: Instruction, types: Types) -> None:
             steps_over_base = False
         elif reached.kind == "struct":
             member = module.integer(index) if module.definitions[index].op in (Op.Constant, Op.ConstantNull) else None
-            require(member is not None, f"the index {index!r} into a struct must be an OpConstant")
+            require(member is not None, "the index {!r} into a struct must be an OpConstant", index)
             reached = _part(reached, member or 0)
         else:
             reached = _part(reached, 0)
@@ -188,9 +189,9 @@ def _access_chain(module: Module, inst: Instruction, types: Types) -> None:
 @_rule(*VARIABLE_OPS, looks_at_values=True)
 def _variable(module: Module, inst: Instruction, types: Types) -> None:
     pointer, (storage, *rest) = types[0], inst.operands
-    require(pointer.storage == storage, f"the result must be a pointer into {storage} storage, but it is {pointer}")
+    require(pointer.storage == storage, "the result must be a pointer into {} storage, but it is {}", storage, pointer)
     require(storage != StorageClass.Generic, "a variable cannot be in Generic storage")
-    require((pointer.pointee is None) == (inst.op == Op.UntypedVariableKHR), f"it cannot have the type {pointer}")
+    require((pointer.pointee is None) == (inst.op == Op.UntypedVariableKHR), "it cannot have the type {}", pointer)
     require(pointer.pointee or rest, "it needs a data type")
     held = _declared_type(module, pointer.pointee_id or rest.pop(0))
     if rest:
@@ -203,7 +204,7 @@ def _variable(module: Module, inst: Instruction, types: Types) -> None:
 
 @_rule(Op.GenericCastToPtrExplicit)
 def _explicit_cast(module: Module, inst: Instruction, types: Types) -> None:
-    require(types[0].storage == inst.operands[1], f"the result must point into {inst.operands[1]} storage")
+    require(types[0].storage == inst.operands[1], "the result must point into {} storage", inst.operands[1])
 
 
 @_rule(Op.PtrEqual, Op.PtrNotEqual)
@@ -227,7 +228,7 @@ def _aligned(module: Module, inst: Instruction, types: Types) -> None:
 def _known_scope(module: Module, inst: Instruction, types: Types) -> None:
     for slot, operand in zip(inst.op.slots, inst.operands, strict=False):
         if slot.kind == "IdScope" and (scope := module.integer(operand)) is not None:
-            require(scope in Scope.by_value, f"{scope} is not a scope")
+            require(scope in Scope.by_value, "{} is not a scope", scope)
 
 
 @_rule(*(op for op in _taking("GroupOperation") if op.slots[-1].quantifier))
@@ -248,28 +249,28 @@ def _dot_product(module: Module, inst: Instruction, types: Types) -> None:
 def _opencl_std(module: Module, inst: Instruction, types: Types) -> None:
     require(all(VALUE.test(operand, ()) for operand in types[1:]), "each operand must be a value")
     if inst.operands[1] in (OpenCLStd.vloadn, OpenCLStd.vload_halfn, OpenCLStd.vloada_halfn):
-        require(inst.operands[-1] == (types[0].count or 1), f"it loads {inst.operands[-1]} lanes into {types[0]}")
+        require(inst.operands[-1] == (types[0].count or 1), "it loads {} lanes into {}", inst.operands[-1], types[0])
 
 
 def require_arguments(function: Type, result: Type, arguments: Iterable[Type], what: str) -> None:
     returned, *parameters = function.members
     given = list(arguments)
     require_same("the result", result, returned)
-    require(len(given) == len(parameters), f"the function's type has {len(parameters)} parameters, not {len(given)}")
+    require(len(given) == len(parameters), "the function's type has {} parameters, not {}", len(parameters), len(given))
     for index, (argument, parameter) in enumerate(zip(given, parameters, strict=True)):
         require_same(f"{what} {index}", argument, parameter)
 
 
 def function_type(module: Module, definition: Instruction) -> Type:
     declared = module.types.get(definition.operands[1], NO_VALUE)
-    require(declared.kind == "function", f"{definition.operands[1]!r} is not a function type")
+    require(declared.kind == "function", "{!r} is not a function type", definition.operands[1])
     return declared
 
 
 @_rule(Op.FunctionCall, looks_at_values=True)
 def _call(module: Module, inst: Instruction, types: Types) -> None:
     callee = module.definitions[inst.operands[0]]
-    require(callee.op == Op.Function, f"{callee.id!r} is not a function")
+    require(callee.op == Op.Function, "{!r} is not a function", callee.id)
     require_arguments(function_type(module, callee), types[0], types[2:], "argument")
 
 
@@ -281,9 +282,9 @@ def _call(module: Module, inst: Instruction, types: Types) -> None:
     )
 )
 def _boolean_constant(module: Module, inst: Instruction, types: Types) -> None:
-    require(types[0].kind == "bool", f"the result must be a Boolean, but it is {types[0]}")
+    require(types[0].kind == "bool", "the result must be a Boolean, but it is {}", types[0])
 
 
 @_rule(Op.ConstantNull)
 def _null(module: Module, inst: Instruction, types: Types) -> None:
-    require(VALUE.test(types[0], ()), f"{types[0]} has no null value")
+    require(VALUE.test(types[0], ()), "{} has no null value", types[0])
