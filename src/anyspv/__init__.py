@@ -12,16 +12,16 @@ from anyspv.version import __version__
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
     from anyspv.environments.sources import environment
+    from anyspv.llvm.translate import load, to_llvm, to_spirv
     from anyspv.runtime.arguments import Local
     from anyspv.runtime.arrays import DeviceArray
     from anyspv.runtime.device import Device
     from anyspv.runtime.discovery import device, devices
     from anyspv.runtime.kernel import Event, Kernel
     from anyspv.runtime.program import Program, build
-    from anyspv.spirv.loader import load
     from anyspv.spirv.module import Module
-    from anyspv.transforms.retarget import check, retarget
     from anyspv.transforms.link import link
+    from anyspv.transforms.retarget import check, retarget
     from anyspv.transforms.specialize import specialize
 
 _HOMES = {
@@ -40,7 +40,9 @@ _HOMES = {
     "devices": "runtime.discovery",
     "Module": "spirv.module",
     "link": "transforms.link",
-    "load": "spirv.loader",
+    "load": "llvm.translate",
+    "to_llvm": "llvm.translate",
+    "to_spirv": "llvm.translate",
     "specialize": "transforms.specialize",
 }
 
@@ -69,6 +71,8 @@ __all__ = [
     "load",
     "retarget",
     "specialize",
+    "to_llvm",
+    "to_spirv",
 ]
 
 if not TYPE_CHECKING:

@@ -51,10 +51,9 @@ def read_input(path: str) -> bytes:
 
 def read_module(path: str) -> "Module":
     """A valid module from a file, or from standard input."""
-    import anyspv
-    from anyspv.spirv.loader import parse
+    from anyspv.llvm.translate import from_bytes
 
-    return anyspv.load(parse(read_input(path), source_name(path)) if path == PIPE else path)
+    return from_bytes(read_input(path), source_name(path))
 
 
 def write_output(path: str, data: bytes | str) -> None:

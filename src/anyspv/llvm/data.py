@@ -128,8 +128,8 @@ class Step(NamedTuple):
     packed: bool
 
 
-def chain_steps(module: Module, inst: Instruction) -> tuple[Id, list[Step]]:
-    """The base pointer of any kind of access chain, and the steps from there."""
+def chain_operands(module: Module, inst: Instruction) -> tuple[Type, Id, tuple[Id, ...]]:
+    """For any kind of access chain: what its base points to, the base, and the indices."""
     if "Untyped" in inst.op.name:
         current, base, indices = module.types.get(inst.operands[0]), inst.operands[1], inst.operands[2:]
     else:
@@ -137,6 +137,12 @@ def chain_steps(module: Module, inst: Instruction) -> tuple[Id, list[Step]]:
         current = module.type_of(base).pointee
     if current is None:
         raise module.error(InvalidModuleError, inst, "its base does not point to a known type")
+    return current, base, indices
+
+
+def chain_steps(module: Module, inst: Instruction) -> tuple[Id, list[Step]]:
+    """The base pointer of an access chain, and the steps from there."""
+    current, base, indices = chain_operands(module, inst)
     if "Ptr" in inst.op.name:
         current = Type("array", current.id, members=(current,))
     steps = []

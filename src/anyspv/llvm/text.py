@@ -1,5 +1,6 @@
 """Write LLVM IR as text. Types are their LLVM spellings. Knows nothing of SPIR-V."""
 
+import re
 import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -88,13 +89,18 @@ def constant(type_: str, number: float) -> Value:
 
 
 def zero(type_: str) -> Value:
-    return Value(type_, "null" if type_.startswith("ptr") else "zeroinitializer")
+    return Value(type_, "null" if type_.startswith("ptr") else "0" if type_[0] == "i" else "zeroinitializer")
 
 
 def quoted(text: str) -> str:
-    """A string literal, or what follows @ or % in a name."""
+    """A string literal."""
     data = text.encode(errors="surrogateescape")
     return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data) + '"'
+
+
+def identifier(name: str) -> str:
+    """What follows @ or %."""
+    return name if re.fullmatch(r"[A-Za-z_][\w.]*", name, re.ASCII) else quoted(name)
 
 
 def byte_array(data: bytes) -> Value:
@@ -109,8 +115,8 @@ def listed(values: Sequence[object]) -> str:
 class Builder:
     """The body of one function. `declarations`, by symbol, is shared by the whole module."""
 
-    def __init__(self, declarations: dict[str, str]) -> None:
-        self.declarations = declarations
+    def __init__(self, declarations: dict[str, str], prefix: str = "t") -> None:
+        self.declarations, self._prefix = declarations, prefix
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self._registers = 0
@@ -120,7 +126,7 @@ class Builder:
 
     def register(self, type_: str) -> Value:
         self._registers += 1
-        return Value(type_, f"%t{self._registers}")
+        return Value(type_, f"%{self._prefix}{self._registers}")
 
     def label(self, name: str) -> None:
         self.lines.append(f"{name}:")

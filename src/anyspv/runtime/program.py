@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anyspv.adapters.base import Options
 from anyspv.errors import ArgumentError, UnsupportedError
+from anyspv.llvm.translate import load
 from anyspv.runtime import discovery
 from anyspv.runtime.device import Device
 from anyspv.runtime.fitting import Fitted, Spec, first_that_fits
 from anyspv.runtime.kernel import Kernel
-from anyspv.spirv.loader import ModuleSource, load
+from anyspv.spirv.loader import ModuleSource
 from anyspv.spirv.module import Module
 
 if TYPE_CHECKING:

@@ -10,7 +10,16 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
 from anyspv.errors import Error, InvalidModuleError, UnsupportedError
-from anyspv.llvm.data import COMPOSITE_OPS, MAX_EMBEDDED_BYTES, VARIABLE_OPS, Constants, checked_size, unwrapped
+from anyspv.llvm.data import (
+    COMPOSITE_OPS,
+    MAX_EMBEDDED_BYTES,
+    VARIABLE_OPS,
+    Constants,
+    builtin_of,
+    checked_size,
+    read_variable,
+    unwrapped,
+)
 from anyspv.llvm.text import FLOAT_TYPES, Builder, Value, from_bits, like, listed, pointer, scalar, vector, zero
 from anyspv.spirv.grammar import Enumerant, Op
 from anyspv.spirv.instruction import Id, Instruction
@@ -99,6 +108,10 @@ class Unit(ABC):
         """What an access may assume, given that the module promises this much."""
 
     @abstractmethod
+    def builtin(self, f: "Body", builtin: Enumerant, type_: str) -> Value:
+        """The value of a built-in variable."""
+
+    @abstractmethod
     def variable(self, f: "Body", inst: Instruction) -> Value:
         """The address of a program-scope variable."""
 
@@ -173,7 +186,8 @@ class Body(Builder):
     def _simple(self, inst: Instruction) -> Value | None:
         """None for a constant that has to be built from its operands."""
         if inst.op in VARIABLE_OPS:
-            return self.unit.variable(self, inst)
+            builtin = builtin_of(self.module, inst.id)
+            return self.unit.variable(self, inst) if builtin is None else self._builtin_variable(inst, builtin)
         if inst.op == Op.Function or "FunctionPointer" in inst.op.name:
             raise UnsupportedError("function pointers are not supported", remedy="call the function directly")
         if inst.op != Op.Undef and inst.op.category != "Constant-Creation":
@@ -192,6 +206,12 @@ class Body(Builder):
         if is_aggregate(own):
             return self.unit.aggregate(inst, image.data)
         return Value(type_, f"<{listed(self.operands(inst))}>")
+
+    def _builtin_variable(self, inst: Instruction, builtin: Enumerant) -> Value:
+        held = read_variable(self.module, inst).type
+        slot = self.slot(inst, held)
+        self.store(held, slot, self.unit.builtin(self, builtin, self.unit.spell(held)), held.alignment)
+        return self.reinterpret(slot, self.type(inst))
 
     def undefined(self, inst: Instruction) -> Value:
         aggregate = is_aggregate(self.module.types[inst.type])

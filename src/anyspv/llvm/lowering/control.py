@@ -1,12 +1,13 @@
-"""Blocks, branches, phis and the arguments of calls."""
+"""Blocks, branches, phis, hints and inline assembly."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from anyspv.errors import InvalidModuleError
+from anyspv.environments.translated import is_debug_set
+from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
-from anyspv.llvm.text import Value, from_bits
-from anyspv.spirv.grammar import Op
+from anyspv.llvm.text import Value, from_bits, listed, quoted
+from anyspv.spirv.grammar import Decoration, Enumerant, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Block, Function
 
@@ -26,6 +27,17 @@ _HINTS = (
     Op.SubgroupBlockPrefetchINTEL,
 )
 HANDLERS.update(dict.fromkeys(_HINTS, lambda f, inst: None))
+
+
+def standard_function(f: Body, inst: Instruction) -> Enumerant | None:
+    """The function of OpenCL.std that an OpExtInst calls, or None for a hint or debug information."""
+    imported, number = inst.operands[:2]
+    name = f.module.definitions[imported].operands[0]
+    if is_debug_set(name):
+        return None
+    if name != "OpenCL.std" or number not in OpenCLStd.by_value:
+        raise UnsupportedError(f"instruction {number} of {name!r} is not supported", remedy="use OpenCL.std")
+    return None if number == OpenCLStd.prefetch else OpenCLStd.by_value[number]
 
 
 @HANDLERS.of(Op.Branch)
@@ -52,6 +64,19 @@ def _switch(f: Body, inst: Instruction) -> None:
 @HANDLERS.of(Op.Return)
 def _return(f: Body, inst: Instruction) -> None:
     f.do("ret void")
+
+
+@HANDLERS.of(Op.AsmCallINTEL)
+def _inline_assembly(f: Body, inst: Instruction) -> Value:
+    assembly = f.module.definitions[inst.operands[0]]
+    types = [f.module.types[inst.type], *map(f.module.type_of, inst.operands[1:])]
+    if assembly.op != Op.AsmINTEL or any(map(is_aggregate, types)):
+        cause = "inline assembly must be an OpAsmINTEL that takes and gives scalars, vectors or pointers"
+        raise UnsupportedError(cause, remedy="give each statement one output")
+    effect = "sideeffect " * (Decoration.SideEffectsINTEL in f.module.decorations_of(assembly.id))
+    code, constraints = map(quoted, assembly.operands[2:])
+    result = f.type(inst)
+    return f.emit(result, f"call {result} asm {effect}{code}, {constraints}({listed(f.operands(inst, 1))})")
 
 
 def _terminator(block: Block) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
-from anyspv.llvm.data import ACCESS_CHAINS, VARIABLE_OPS, chain_steps, checked_alignment, read_variable
+from anyspv.llvm.data import ACCESS_CHAINS, VARIABLE_OPS, builtin_of, chain_steps, checked_alignment, read_variable
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.text import Value, constant
 from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, StorageClass
@@ -45,6 +45,8 @@ def _variable(f: Body, inst: Instruction) -> Value:
 @HANDLERS.of(Op.Load)
 def _load(f: Body, inst: Instruction) -> Value:
     own, address = f.module.types[inst.type], inst.operands[0]
+    if (builtin := builtin_of(f.module, address)) is not None:  # most are loaded whole, and then need no memory
+        return f.unit.builtin(f, builtin, f.type(inst))
     access = _access(f, inst, address, own, inst.operands[1:])
     f.unit.mark(f, inst)
     if not is_aggregate(own):

@@ -1,33 +1,24 @@
-"""Extended instructions, conversions, generic pointers and inline assembly."""
+"""Extended instructions, conversions and generic pointers."""
 
-from anyspv.errors import UnsupportedError
-from anyspv.llvm.data import builtin_of
-from anyspv.llvm.lowering import arithmetic, memory
-from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
-from anyspv.llvm.neutral.builtins import builtin_value
+from anyspv.llvm.lowering import arithmetic
+from anyspv.llvm.lowering.body import Body, Handlers
+from anyspv.llvm.lowering.control import standard_function
 from anyspv.llvm.neutral.printf import printf
 from anyspv.llvm.neutral.unit import unit_of
 from anyspv.llvm.primitives import GLOBAL, LOCAL, PURE
-from anyspv.llvm.text import Value, constant, is_float, is_pointer, listed, quoted, space_of, zero
-from anyspv.spirv.grammar import Decoration, MemorySemantics, Op, OpenCLStd
+from anyspv.llvm.text import Value, constant, is_float, is_pointer, space_of, zero
+from anyspv.spirv.grammar import MemorySemantics, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.transforms.dead_code import is_debug_set
 
 HANDLERS = Handlers()
 
 
 @HANDLERS.of(Op.ExtInst, Op.ExtInstWithForwardRefsKHR)
 def _extended(f: Body, inst: Instruction) -> Value | None:
-    imported, number, *operands = inst.operands
-    name = f.module.definitions[imported].operands[0]
-    if is_debug_set(name):
-        return None
-    function = OpenCLStd.by_value.get(number) if name == "OpenCL.std" else None
+    function = standard_function(f, inst)
     if function is None:
-        raise UnsupportedError(f"instruction {number} of {name!r} is not supported", remedy="use OpenCL.std")
-    if function == OpenCLStd.prefetch:
         return None
-    result = f.type(inst)
+    result, operands = f.type(inst), inst.operands[2:]
     if function == OpenCLStd.printf:
         return printf(f, result, operands)
     arguments = f.operands(inst, 2)
@@ -58,13 +49,6 @@ def _convert(f: Body, inst: Instruction) -> Value | None:
     return f.freeze(plain) if plain and inst.op in (Op.ConvertFToU, Op.ConvertFToS) else plain
 
 
-@HANDLERS.of(Op.Load)
-def _load(f: Body, inst: Instruction) -> Value | None:
-    """Most built-ins are loaded whole, and then need no memory."""
-    builtin = builtin_of(f.module, inst.operands[0])
-    return memory.HANDLERS[Op.Load](f, inst) if builtin is None else builtin_value(f, builtin, f.type(inst))
-
-
 def _is_in(f: Body, address: Value, space: int) -> Value:
     return f.compare("eq", f.external("i32", "@anyspv.space_of", [address], PURE), space)
 
@@ -81,16 +65,3 @@ def _memory_semantics(f: Body, inst: Instruction) -> Value:
     for space, bits in ((GLOBAL, MemorySemantics.CrossWorkgroupMemory), (LOCAL, MemorySemantics.WorkgroupMemory)):
         result = f.select(_is_in(f, address, space), constant(result.type, int(bits)), result)
     return result
-
-
-@HANDLERS.of(Op.AsmCallINTEL)
-def _inline_assembly(f: Body, inst: Instruction) -> Value:
-    assembly = f.module.definitions[inst.operands[0]]
-    types = [f.module.types[inst.type], *map(f.module.type_of, inst.operands[1:])]
-    if assembly.op != Op.AsmINTEL or any(map(is_aggregate, types)):
-        cause = "inline assembly must be an OpAsmINTEL that takes and gives scalars, vectors or pointers"
-        raise UnsupportedError(cause, remedy="give each statement one output")
-    effect = "sideeffect " * (Decoration.SideEffectsINTEL in f.module.decorations_of(assembly.id))
-    code, constraints = map(quoted, assembly.operands[2:])
-    result = f.type(inst)
-    return f.emit(result, f"call {result} asm {effect}{code}, {constraints}({listed(f.operands(inst, 1))})")

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from anyspv.errors import UnsupportedError
-from anyspv.llvm.data import builtin_of, import_name, read_variable
+from anyspv.llvm.data import import_name, read_variable
 from anyspv.llvm.library import Library
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
 from anyspv.llvm.neutral.builtins import builtin_value
@@ -68,12 +68,11 @@ class NeutralUnit(Unit):
         self.definitions[symbol] = f"{symbol} = external addrspace({LOCAL}) global [{nbytes} x i8], align {alignment}"
         return Value(pointer(LOCAL), symbol)
 
+    def builtin(self, f: Body, builtin: Enumerant, type_: str) -> Value:
+        return builtin_value(f, builtin, type_)
+
     def variable(self, f: Body, inst: Instruction) -> Value:
         variable, storage = read_variable(self.module, inst), inst.operands[0]
-        if (builtin := builtin_of(self.module, inst.id)) is not None:
-            slot = f.slot(inst, variable.type)
-            f.store(variable.type, slot, builtin_value(f, builtin, self.spell(variable.type)), variable.type.alignment)
-            return f.reinterpret(slot, f.type(inst))
         if name := import_name(self.module, inst.id):
             raise unresolved(name)
         self.variables[inst.id] = inst

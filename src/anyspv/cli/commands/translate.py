@@ -1,0 +1,118 @@
+"""anyspv translate"""
+
+from pathlib import PurePath
+from typing import Annotated, Any
+
+import typer
+
+from anyspv.cli import environments, shared
+from anyspv.errors import ArgumentError
+
+
+def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+_TO_LLVM, _OPENCL = "SPIR-V to LLVM IR", "OpenCL C"
+_TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES = (".spv", ".spvasm"), (".bc", ".ll")
+
+
+def _destination(source: str, output: str | None, reverse: bool, text: bool) -> tuple[str, bool]:
+    """The file to write, named as llvm-spirv does if none is given, and whether it is to be text."""
+    own, others = (_TO_LLVM_SUFFIXES, _TO_SPIRV_SUFFIXES) if reverse else (_TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES)
+    if output is None:
+        output = source if source == shared.PIPE else str(PurePath(source).with_suffix(own[text]))
+        if output == source != shared.PIPE:
+            raise ArgumentError("the output would replace it", place=source, remedy="name the output with -o")
+    suffix = PurePath(output).suffix.lower()
+    if suffix in others:
+        cause = f"this input translates to {'LLVM IR' if reverse else 'SPIR-V'}, not to a {suffix} file"
+        raise ArgumentError(cause, place=source, remedy=f"end the output's name with {' or '.join(own)}")
+    return output, text or suffix == own[1]
+
+
+def command(
+    source: Annotated[
+        str, typer.Argument(metavar="IN", help="SPIR-V, LLVM IR (.ll, .bc) or OpenCL C (.cl); - for standard input.")
+    ] = shared.PIPE,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .spv, .spvasm, .ll or .bc file, or -. By default, IN with another suffix.",
+        ),
+    ] = None,
+    reverse: Annotated[bool, typer.Option("-r", help="Insist that IN is SPIR-V. Its contents tell anyway.")] = False,
+    text: Annotated[
+        bool, typer.Option("-S", "--text", "--spirv-tools-dis", help="Write text, whatever OUT is called.")
+    ] = False,
+    envs: Annotated[list[str] | None, typer.Option("--env", metavar="ENV", help=environments.ENV_HELP)] = None,
+    max_version: environments.MaxVersionOption = None,
+    min_version: environments.MinVersionOption = None,
+    version: environments.VersionOption = None,
+    extensions: environments.ExtensionsOption = None,
+    target_env: Annotated[
+        str, _option(_TO_LLVM, "How to spell built-ins.", "--spirv-target-env", metavar="CL1.2|CL2.0|SPV-IR")
+    ] = "CL1.2",
+    spec_consts: Annotated[
+        list[str] | None,
+        _option(
+            _TO_LLVM, 'Set specialisation constants: "0:i32:4 1:f32:0.5".', "--spec-const", metavar="ID:TYPE:VALUE"
+        ),
+    ] = None,
+    spec_info: Annotated[
+        bool, _option(_TO_LLVM, "List the specialisation constants instead.", "--spec-const-info")
+    ] = False,
+    defines: Annotated[list[str] | None, _option(_OPENCL, "Define a macro.", "-D", metavar="NAME[=VALUE]")] = None,
+    includes: Annotated[list[str] | None, _option(_OPENCL, "Look here for headers.", "-I", metavar="DIR")] = None,
+    level: Annotated[str, _option(_OPENCL, "clang's optimisation level.", "-O", metavar="N")] = "2",
+    standard: Annotated[
+        str | None,
+        _option(_OPENCL, "The language's version; CL2.0 by default.", "-cl-std", "--cl-std", metavar="CLx.y"),
+    ] = None,
+    clang: Annotated[
+        str | None, _option(_OPENCL, "The compiler; else ANYSPV_CLANG, else one on PATH.", "--clang", metavar="PROGRAM")
+    ] = None,
+    more: Annotated[
+        list[str] | None, _option(_OPENCL, "Any other option for clang.", "--clang-option", metavar="OPTION")
+    ] = None,
+) -> None:
+    """Translate LLVM IR or OpenCL C to SPIR-V, or SPIR-V to LLVM IR, with llvm-spirv's flags.
+
+    Example: anyspv translate kernel.bc -o kernel.spv --spirv-max-version=1.2 --spirv-ext=+SPV_KHR_linkonce_odr
+    """
+    from anyspv.llvm import translate
+    from anyspv.llvm.spec_flag import describe_spec_constants, parse_spec_flag
+    from anyspv.spirv.disassembler import disassemble
+
+    data, name = shared.read_input(source), shared.source_name(source)
+    is_spirv = translate.language_of(data, name) == "spirv"
+    if not is_spirv and (reverse or spec_consts or spec_info):
+        cause = "it is not SPIR-V, which -r, --spec-const and --spec-const-info need"
+        raise ArgumentError(cause, place=name, remedy="leave the option out")
+    if is_spirv:
+        module = translate.from_bytes(data, name)
+        if spec_info:
+            print(describe_spec_constants(module))
+            return
+        output, text = _destination(source, output, True, text)
+        env, spec = (
+            environments.target(envs, max_version, min_version, version),
+            parse_spec_flag(module, spec_consts or ()),
+        )
+        ir = translate.to_llvm(
+            module, env=env, target_env=target_env, extensions=extensions or (), spec=spec, bitcode=not text
+        )
+        shared.write_output(output, ir.decode() if text else ir)
+        return
+    output, text = _destination(source, output, False, text)
+    env = environments.target(envs, max_version, min_version, version, ["-all"] * (not envs) + (extensions or []))
+    options = [*translate.default_options(env), f"-O{level}", *[f"-cl-std={standard}"] * bool(standard)]
+    options += [
+        word for flag, values in (("-D", defines), ("-I", includes)) for value in values or () for word in (flag, value)
+    ]
+    module = translate.from_bytes(data, name, clang, [*options, *(more or ())])
+    module = translate.fit_output(module, env, keep_hints=bool(envs or max_version))
+    shared.write_output(output, disassemble(module) if text else bytes(module))

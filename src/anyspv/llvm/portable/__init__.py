@@ -1,0 +1,61 @@
+"""SPIR-V to portable spir64 IR, in the conventions of the Khronos translator.
+
+The text keeps to syntax that LLVM 17 and later read.
+"""
+
+from typing import ClassVar, Final
+
+from anyspv.llvm.data import VARIABLE_OPS, builtin_of
+from anyspv.llvm.lowering import arithmetic, composites, control, memory
+from anyspv.llvm.lowering.body import Handler
+from anyspv.llvm.portable import friendly, functions, opencl
+from anyspv.llvm.portable.unit import PortableUnit
+from anyspv.llvm.primitives import DATA_LAYOUT
+from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op
+from anyspv.spirv.module import Module
+
+TARGET_ENVS: Final = ("CL1.2", "CL2.0", "SPV-IR")
+TRIPLE: Final = "spir64-unknown-unknown"
+
+_PARTS = (arithmetic, composites, control, memory, friendly, functions)
+
+
+class _FriendlyUnit(PortableUnit):
+    handlers: ClassVar[dict[Enumerant, Handler]] = {op: write for part in _PARTS for op, write in part.HANDLERS.items()}
+
+
+class _OpenCLUnit(PortableUnit):
+    handlers: ClassVar[dict[Enumerant, Handler]] = _FriendlyUnit.handlers | opencl.HANDLERS
+
+
+def _module_metadata(unit: PortableUnit) -> list[str]:
+    module, version = unit.module, unit.node("i32 1, i32 2" if unit.target_env == "CL1.2" else "i32 2, i32 0")
+    lists = {"opencl.ocl.version": version, "opencl.spir.version": version}
+    if not any(ExecutionMode.ContractionOff in modes for modes in module.execution_modes.values()):
+        lists["opencl.enable.FP_CONTRACT"] = ""
+    named = [f"!{name} = !{{{node}}}" for name, node in lists.items()]
+    return named + [f"!{number} = !{{{operands}}}" for operands, number in unit.metadata.items()]
+
+
+def portable_ir(module: Module, target_env: str) -> str:
+    """The kernels, the exported functions and variables, and all that they reach. `module` is valid and specialised."""
+    unit = (_FriendlyUnit if target_env == "SPV-IR" else _OpenCLUnit)(module, target_env)
+    for signature in module.kernels.values():
+        functions.define_kernel(unit, signature)
+    for inst in module.definitions.values():
+        exported = unit.linkage(inst.id)[1] not in (None, LinkageType.Import)
+        if exported and inst.op in (Op.Function, *VARIABLE_OPS) and builtin_of(module, inst.id) is None:
+            unit.symbol(inst.id)
+    for target in unit.pending:  # which grows meanwhile
+        if target in module.functions:
+            functions.define_function(unit, target)
+        else:
+            unit.define_variable(module.definitions[target])
+    sections = [
+        [f'target datalayout = "{DATA_LAYOUT}"', f'target triple = "{TRIPLE}"'],
+        [f"{name} = type {body}" for name, body in unit.structs.values()],
+        sorted(unit.definitions.values(), key=lambda text: text.startswith("define")),
+        list(unit.declarations.values()),
+        _module_metadata(unit),
+    ]
+    return "\n\n".join("\n".join(section).strip() for section in sections if section) + "\n"

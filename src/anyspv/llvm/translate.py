@@ -1,0 +1,156 @@
+"""Load any kind of input, and translate between LLVM IR and SPIR-V. LLVM is imported only for work that needs it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+from anyspv.errors import ArgumentError, UnsupportedError
+from anyspv.spirv import loader
+from anyspv.spirv.binary import BYTE_ORDERS
+from anyspv.spirv.foreign import BITCODE_MAGIC, LLVM_TEXT, OPENCL_C, is_assembly
+from anyspv.spirv.loader import ModuleSource
+from anyspv.spirv.module import Module
+from anyspv.spirv.validate import validate
+
+if TYPE_CHECKING:
+    from anyspv.environments.model import Environment
+    from anyspv.environments.sources import EnvironmentSource
+    from anyspv.transforms.spec_values import SpecValues
+
+Language = Literal["spirv", "llvm", "opencl"]
+
+_SUFFIXES: dict[str, Language] = {"ll": "llvm", "bc": "llvm", "cl": "opencl"}
+_SAMPLE_BYTES = 1 << 16
+
+
+def language_of(data: bytes, name: str) -> Language:
+    """By its start, then its name, then its look. The SPIR-V reader gets the rest, and says what that is."""
+    if data.startswith(BITCODE_MAGIC):
+        return "llvm"
+    sample = data[:_SAMPLE_BYTES]
+    if data[:4] in BYTE_ORDERS or is_assembly(data) or b"\0" in sample or not sample.strip():
+        return "spirv"
+    if known := _SUFFIXES.get(name.rpartition(".")[2].lower()):
+        return known
+    text = sample.decode("utf-8-sig", "replace").encode()
+    return "llvm" if re.search(LLVM_TEXT, text, re.MULTILINE) else "opencl" if re.search(OPENCL_C, text) else "spirv"
+
+
+def from_bytes(data: bytes, name: str, clang: str | None = None, options: Sequence[str] = ()) -> Module:
+    """A valid module from data in any language. `clang` and `options` matter for OpenCL C alone."""
+    language = language_of(data, name)
+    if language == "spirv":
+        return validate(loader.parse(data, name))
+    from anyspv.llvm.clang import compile_opencl
+    from anyspv.llvm.writer import from_llvm
+
+    if language == "opencl":
+        data = compile_opencl(data, name, clang, ["-cl-std=CL2.0", *options])
+    return from_llvm(data, name)
+
+
+def load(source: ModuleSource) -> Module:
+    """Read and validate a module, from a path or from bytes.
+
+    It is a SPIR-V binary, SPIR-V assembly, LLVM IR as text or bitcode, or OpenCL C, which needs a clang.
+    """
+    return validate(source) if isinstance(source, Module) else from_bytes(*loader.read(source))
+
+
+def _extension_lists(extensions: str | Iterable[str]) -> list[str]:
+    return [extensions] if isinstance(extensions, str) else list(extensions)
+
+
+def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
+    """The whole module, in the lowest version that suffices. It may keep imports, as an object file does.
+
+    A hint that needs a later version raises the version only with `keep_hints`.
+    """
+    from anyspv.transforms.fitting import Fitting
+
+    # Fitting keeps the hints that the module's stated version has.
+    module = module.rewritten(module.instructions, max(env.versions) if keep_hints else min(env.versions))
+    return Fitting(module, replace(env, imports=frozenset({"*"}))).run(module).require(everything=True)
+
+
+def to_spirv(
+    source: ModuleSource,
+    *,
+    env: "EnvironmentSource | None" = None,
+    max_version: str | None = None,
+    min_version: str | None = None,
+    version: str | None = None,
+    extensions: str | Iterable[str] = (),
+    clang: str | None = None,
+    options: Sequence[str] = (),
+) -> Module:
+    """Translate LLVM IR or OpenCL C, given as a path or as bytes, to the lowest version of SPIR-V that suffices.
+
+    Without `env` it uses no extension. `extensions`, such as "+A,-B" or "+all", and the versions, such as "1.2",
+    edit that as llvm-spirv's flags do. `options`, such as ["-DN=4"], go to `clang`.
+    """
+    from anyspv.environments.policy import apply_policy
+    from anyspv.environments.sources import environment
+
+    if isinstance(options, str):
+        raise ArgumentError("it is one string", place="options", remedy='give a list, such as ["-DN=4", "-O1"]')
+    lists = ["-all"] * (env is None) + _extension_lists(extensions)
+    target = environment("all" if env is None else env)
+    target = apply_policy(target, max_version=max_version, min_version=min_version, version=version, extensions=lists)
+    options = [*default_options(target), *options]
+    module = validate(source) if isinstance(source, Module) else from_bytes(*loader.read(source), clang, options)
+    return fit_output(module, target, keep_hints=env is not None or max_version is not None)
+
+
+def default_options(env: "Environment") -> list[str]:
+    """OpenCL C 2.0 makes unqualified pointers generic, which not every environment has."""
+    return [] if "GenericPointer" in env.capabilities else ["-cl-std=CL1.2"]
+
+
+def _require_allowed(module: Module, env: "EnvironmentSource", lists: list[str]) -> None:
+    from anyspv.environments.names import KNOWN_EXTENSIONS, version_range, version_text
+    from anyspv.environments.policy import apply_policy
+    from anyspv.environments.sources import environment
+    from anyspv.spirv.grammar import Op
+
+    allowed = apply_policy(environment(env), extensions=lists)
+    if module.version not in allowed.versions:
+        cause = f"it is SPIR-V {version_text(module.version)}, and only {version_range(allowed.versions)} is allowed"
+        raise UnsupportedError(cause, place=module.source, remedy="change the version options, or retarget it first")
+    for inst in module.with_opcode(Op.Extension):
+        (name,) = inst.operands
+        if name not in KNOWN_EXTENSIONS:
+            raise module.error(
+                UnsupportedError, inst, f"the extension {name} is unknown", "rebuild the module without it"
+            )
+        if name not in allowed.extensions:
+            cause = f"it uses {name}, which is not allowed"
+            raise module.error(UnsupportedError, inst, cause, f"add --spirv-ext=+{name}, or retarget the module first")
+
+
+def to_llvm(
+    source: ModuleSource,
+    *,
+    target_env: str = "CL1.2",
+    env: "EnvironmentSource" = "all",
+    extensions: str | Iterable[str] = (),
+    spec: "SpecValues | None" = None,
+    bitcode: bool = False,
+) -> bytes:
+    """Translate SPIR-V to portable spir64 LLVM IR: text, or with `bitcode` that of llvmlite's LLVM.
+
+    `target_env` spells the built-ins: "CL1.2" and "CL2.0" as OpenCL C does, and "SPV-IR" as `__spirv_*`. `spec` sets
+    specialisation constants. A module is refused if its version or one of its extensions is not in `env`, as edited
+    by `extensions` ("-A", "-all,+B").
+    """
+    from anyspv.environments.names import choose
+    from anyspv.llvm.portable import TARGET_ENVS, portable_ir
+    from anyspv.llvm.writer import checked_bitcode
+    from anyspv.transforms.specialize import specialize
+
+    target_env, module = choose(target_env, TARGET_ENVS, "target environment"), load(source)
+    _require_allowed(module, env, _extension_lists(extensions))
+    text = portable_ir(specialize(module, spec=spec, defaults=True), target_env)
+    encoded = checked_bitcode(text, module.source)
+    return encoded if bitcode else text.encode()

@@ -1,0 +1,86 @@
+"""Drive LLVM. Everything here runs in a worker process, because LLVM exits or crashes on input that it dislikes."""
+
+import re
+from functools import cache
+from typing import Any
+
+from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.llvm.writer.intrinsics import expand_intrinsics
+from anyspv.llvm.writer.odd_integers import ODD_TYPE, widen_integers
+from anyspv.spirv.foreign import BITCODE_MAGIC
+from anyspv.transforms.builtin_calls import DISGUISE, is_builtin
+
+# The back end writes with all of these and `retarget` applies the policy, so that both follow one set of rules.
+# At 1.3 it has sub-groups, yet spells nothing in a way that a later version only made shorter.
+_TRIPLE = "spirv64v1.3-unknown-unknown"
+_EXTENSIONS = """
+    SPV_ALTERA_blocking_pipes SPV_EXT_arithmetic_fence SPV_EXT_relaxed_printf_string_address_space
+    SPV_EXT_shader_atomic_float16_add SPV_EXT_shader_atomic_float_add SPV_EXT_shader_atomic_float_min_max
+    SPV_INTEL_2d_block_io SPV_INTEL_bfloat16_conversion SPV_INTEL_bindless_images SPV_INTEL_cache_controls
+    SPV_INTEL_fp_max_error SPV_INTEL_function_pointers SPV_INTEL_inline_assembly SPV_INTEL_joint_matrix
+    SPV_INTEL_long_composites SPV_INTEL_media_block_io SPV_INTEL_optnone SPV_INTEL_split_barrier SPV_INTEL_subgroups
+    SPV_INTEL_subgroup_matrix_multiply_accumulate SPV_INTEL_tensor_float32_conversion
+    SPV_INTEL_ternary_bitwise_function SPV_INTEL_usm_storage_classes SPV_INTEL_variable_length_array
+    SPV_KHR_bfloat16 SPV_KHR_bit_instructions SPV_KHR_cooperative_matrix SPV_KHR_expect_assume
+    SPV_KHR_float_controls SPV_KHR_integer_dot_product SPV_KHR_linkonce_odr SPV_KHR_no_integer_wrap_decoration
+    SPV_KHR_shader_clock SPV_KHR_subgroup_rotate SPV_KHR_uniform_group_instructions
+"""
+_KERNEL_CALL = re.compile(r"^(  (?:tail )?call) spir_kernel", re.MULTILINE)
+
+
+@cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.set_option("anyspv", f"--spirv-ext={','.join(f'+{name}' for name in _EXTENSIONS.split())}")
+    return llvm
+
+
+def _read(data: bytes | str, what: str) -> Any:
+    llvm = _llvm()
+    try:
+        if isinstance(data, bytes) and data.startswith(BITCODE_MAGIC):
+            module = llvm.parse_bitcode(data, llvm.create_context())
+        else:
+            text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
+            module = llvm.parse_assembly(text, llvm.create_context())
+        if "call spir_kernel" in str(module):  # as clang wrote until 21; `repaired` sees to such calls
+            module = llvm.parse_assembly(_KERNEL_CALL.sub(r"\1 spir_func", str(module)), llvm.create_context())
+        module.verify()
+    except RuntimeError as error:
+        details = re.sub(r"^LLVM .* parsing error\n(<string>:(?=\d))?", lambda m: "line " if m[1] else "", str(error))
+        remedy = f"give valid IR from LLVM {llvm.llvm_version_info[0]} or older"
+        raise InvalidModuleError(f"{what}: {details.strip()[:2000]}", remedy=remedy) from None
+    return module
+
+
+def _with_names(module: Any, machine: Any) -> str:
+    llvm, passes = _llvm(), _llvm().create_new_module_pass_manager()
+    passes.add_instruction_namer_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
+    return str(module)
+
+
+def to_bitcode(text: str) -> bytes:
+    return bytes(_read(text, "it has no valid form in LLVM IR").as_bitcode())
+
+
+def run_back_end(data: bytes) -> bytes:
+    """LLVM IR to SPIR-V, in which the calls that `lower_builtin_calls` knows are still imports."""
+    form = "LLVM bitcode" if data.startswith(BITCODE_MAGIC) else "LLVM IR text"
+    module = _read(data, f"it is {form}, but not valid")
+    if not module.triple.startswith(("spir64", "spirv64")):
+        cause = f"it is {form} for {repr(module.triple) if module.triple else 'no target'}, not for 64-bit SPIR-V"
+        raise UnsupportedError(cause, remedy='compile for spir64 or spirv64, as in: target triple = "spir64"')
+    machine = _llvm().Target.from_triple(_TRIPLE).create_target_machine(opt=0, codemodel="default")
+    for function in module.functions:
+        if function.is_declaration and is_builtin(function.name):
+            function.name = DISGUISE + function.name
+    text = str(module)
+    if ODD_TYPE.search(text):
+        text = _with_names(module, machine)
+    module = _read(widen_integers(expand_intrinsics(text)), "its integers or intrinsics could not be rewritten")
+    module.triple = _TRIPLE
+    return bytes(machine.emit_object(module))
