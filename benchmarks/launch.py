@@ -6,6 +6,7 @@ python benchmarks/launch.py [DEVICE ...]
 import statistics
 import sys
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def on_pyopencl():
     anyspv.device("opencl:intel")  # finds the driver that pip installed
     import pyopencl as cl
 
+    warnings.simplefilter("ignore", cl.CompilerWarning)
     context = cl.Context(next(each for each in cl.get_platforms() if "Intel" in each.name).get_devices()[:1])
     queue, kernel = cl.CommandQueue(context), cl.Kernel(cl.Program(context, SAXPY.read_bytes()).build(), "saxpy")
     buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(ITEMS, np.float32)) for _ in "yx"]

@@ -35,8 +35,12 @@ def storing(type_name):
 
 
 def received(type_name, value):
-    out = np.zeros(storing(type_name).signature.parameters[1].size, np.uint8)
-    storing(type_name)(out, value, global_size=1)
+    """The value's bytes as the kernel sees them, by the shortcut for device arrays and by the general way."""
+    store = storing(type_name)
+    out, on_device = np.zeros(store.signature.parameters[1].size, np.uint8), store.device.zeros(64, np.uint8)
+    store(out, value, global_size=1)
+    store(on_device, value, global_size=1)
+    assert on_device[: len(out)].to_numpy().tobytes() == out.tobytes()
     return out
 
 
@@ -101,9 +105,11 @@ def test_padded_struct_arrives(form):
     ],
 )
 def test_value_is_refused(type_name, value, message):
-    with pytest.raises(anyspv.ArgumentError, match=message) as caught:
-        received(type_name, value)
-    assert "value" in caught.value.place
+    store = storing(type_name)
+    for out in np.zeros(64, np.uint8), store.device.zeros(64, np.uint8):
+        with pytest.raises(anyspv.ArgumentError, match=message) as caught:
+            store(out, value, global_size=1)
+        assert "value" in caught.value.place
 
 
 class Exporter:

@@ -2,7 +2,7 @@
 
 import operator
 import struct
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -14,6 +14,7 @@ from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.runtime import memory, pointers, values
 from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
 from anyspv.runtime.device import Device
+from anyspv.runtime.shortcut import shortcut_for
 from anyspv.runtime.values import Misfit, described
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
@@ -104,6 +105,7 @@ class Binder:
             cause = f"its arguments take more than the {limit} bytes that {device.name} allows"
             raise UnsupportedError(cause, place=f"kernel {signature.name}", remedy="pass large structs in a buffer")
         self._local_limit = device.environment.limits.local_memory_bytes or MAX_LOCAL_BYTES
+        self._accepted: list[set[np.dtype[Any]]] = [set() for _ in signature.parameters]
         self._converters = [self._converter(parameter) for parameter in signature.parameters]
         self._alignments = [
             (parameter, parameter.type.pointee.alignment)
@@ -115,8 +117,11 @@ class Binder:
             layout += f"{parameter.offset - end}x{values.format_of(parameter.type)}"
             end = parameter.offset + parameter.size
         self.pack = struct.Struct(layout).pack
+        scope = {"pack": self.pack, "device": device, "DeviceArray": DeviceArray, "Local": Local}
+        self.shortcut = shortcut_for(signature, self._local_limit, scope | {"accepted": self._accepted})
 
     def bind(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Bound:
+        """The caller holds the device's lock."""
         if named or len(arguments) != len(self._converters):
             arguments = in_order(self._signature, arguments, named)
         bound = Bound()
@@ -131,8 +136,7 @@ class Binder:
     def _converter(self, parameter: Parameter) -> Converter:
         match parameter.kind:
             case "scalar":
-                check = values.number_checker(parameter.type)
-                return lambda value, _: check(value)
+                return values.number_checker(parameter.type)
             case "vector" | "struct":
                 return self._aggregate(parameter)
             case "buffer":
@@ -194,22 +198,21 @@ class Binder:
 
     def _borrowed(self, parameter: Parameter, outline: NDArray[Any], stream: int, bound: Bound) -> int:
         address = memory.address_of(outline)
-        with self._device.lock:
-            buffer = cast(Borrower, self._device.adapter).borrow(outline, address, outline.nbytes, stream)
+        buffer = cast(Borrower, self._device.adapter).borrow(outline, address, outline.nbytes, stream)
         bound.spans[parameter.offset] = Span(buffer, 0, outline.nbytes)
         return address
 
-    def check_alignment(self, bound: Bound) -> None:
+    def check_alignment(self, spans: Mapping[int, Span]) -> None:
         """Drivers assume that a pointer is aligned to its type, and a slice or an overlapping array may not be."""
         for parameter, alignment in self._alignments:
-            if parameter.offset in bound.spans and bound.spans[parameter.offset].start % alignment:
+            if parameter.offset in spans and spans[parameter.offset].start % alignment:
                 cause = f"it starts within another array, at an offset that is no multiple of {alignment} bytes"
                 raise Misfit(cause, "start it at such a multiple, or pass a copy").at(self._signature, parameter)
 
     def _buffer(self, parameter: Parameter) -> Converter:
         device, offset = self._device, parameter.offset
         may_write = not pointers.declared_read_only(self._module, parameter)
-        accepted: set[np.dtype[Any]] = set()
+        accepted = self._accepted[parameter.index]
 
         def accept(dtype: np.dtype[Any]) -> None:
             try:

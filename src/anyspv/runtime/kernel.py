@@ -49,6 +49,7 @@ class Kernel:
         device, signature = fitted.device, fitted.specialised.kernels[name]
         self.device, self.signature, self.name = device, signature, name
         self._binder = Binder(fitted.specialised, signature, device, cache(partial(fitted.written_parameters, name)))
+        self._shortcut = self._binder.shortcut
         self._recipe, self._loaded = recipe, fitted.kernel(name)
         self._check_grid = partial(checked_grid, signature, device.environment.limits)
         self._known_grid: Callable[..., Grid] = lru_cache(maxsize=64, typed=True)(self._check_grid)
@@ -66,26 +67,33 @@ class Kernel:
 
         If any argument is an array other than a device array, the results are there on return.
         """
-        bound = self._binder.bind(arguments, named)
         try:
             grid = self._known_grid(global_size, local_size, global_offset)
         except TypeError:  # a list or an array cannot be a key
             grid = self._check_grid(global_size, local_size, global_offset)
+        with self.device.lock:
+            if not named and (packed := self._shortcut(arguments)):
+                return self._launch(grid, packed, False)
+            bound = self._binder.bind(arguments, named)
+            downloads = stage(self.device.adapter, bound) if bound.hosts else ()
+            event = self._launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans), bound.borrows)
+            for span, destination in downloads:
+                self.device.adapter.read(span, destination)
+            return event
+
+    def _launch(self, grid: Grid, arguments: Arguments, finish: bool) -> Event:
         device = self.device
         if 0 in grid.global_size:
             return Event(device, None, True)
-        with device.lock:
-            adapter = device.adapter
-            downloads = stage(adapter, bound) if bound.hosts else ()
-            if not device.is_host:
-                self._binder.check_alignment(bound)
-            completion = self._loaded.launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans))
-            if not bound.borrows:
-                return Event(device, completion, False)
+        if device.is_host:
+            finish = True  # it has finished anyway, and `Event.wait` then needs no lock
+        else:
+            device.usable()
+            self._binder.check_alignment(arguments.spans)
+        completion = self._loaded.launch(grid, arguments)
+        if finish:
             completion.wait()
-            for span, destination in downloads:
-                adapter.read(span, destination)
-        return Event(device, completion, True)
+        return Event(device, completion, finish)
 
     def compile(self) -> None:
         """Pay for code generation now rather than at the first launch."""

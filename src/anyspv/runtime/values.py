@@ -24,8 +24,14 @@ _FORMATS = {
     ("pointer", 8): "Q",
 }
 # The least magnitudes that round to infinity.
-_OVERFLOW = {16: 2.0**16 - 2.0**4, 32: 2.0**128 - 2.0**103, 64: math.inf}
+OVERFLOW = {16: 2.0**16 - 2.0**4, 32: 2.0**128 - 2.0**103, 64: math.inf}
 
+# Looking these up is several times as fast as isinstance.
+COMMON_INTEGERS = frozenset({int, *(np.dtype(code).type for code in "bhilqBHILQ")})
+COMMON_FLOATS = frozenset({float, np.float16, np.float32, np.float64})
+
+# Gives the value to pack for a scalar, or raises Misfit. It ignores a second argument, so as to need no wrapper.
+Checker = Callable[..., int | float]
 # Told of each pointer in an aggregate: its offset, and the caller's value or a record's raw address.
 OnPointer = Callable[[int, Any], int]
 
@@ -54,36 +60,38 @@ def format_of(type_: Type) -> str:
     return _FORMATS.get((type_.kind, type_.size), f"{type_.size}s")
 
 
-def _unwrapped(value: Any) -> Any:
-    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+def _require(value: Any, classes: tuple[type, ...], wanted: str) -> None:
+    if not isinstance(value[()] if isinstance(value, np.ndarray) and not value.ndim else value, classes):
+        raise Misfit(f"it takes {wanted}, and got {described(value)}", "pass a Python or NumPy number of that kind")
 
 
-def _integer_checker(type_: Type) -> Callable[[Any], int]:
-    low, high = (0, 1) if type_.kind == "bool" else (-(1 << type_.width - 1), (1 << type_.width) - 1)
+def integer_range(type_: Type) -> tuple[int, int]:
+    """Kernel integers carry no sign, so either range fits."""
+    return (0, 1) if type_.kind == "bool" else (-(1 << type_.width - 1), (1 << type_.width) - 1)
 
-    def check(value: Any) -> int:
-        if type(value) is not int:
-            if not isinstance(value := _unwrapped(value), (np.integer, int, np.bool_)):
-                raise Misfit(f"it takes an integer, and got {described(value)}", "pass a Python or NumPy integer")
-            value = int(value)
-        if low <= value <= high:
-            return value & high  # type: ignore[no-any-return]
-        raise Misfit(f"{described(value)} does not fit in {type_}", f"pass a number from {low} to {high}")
+
+def _integer_checker(type_: Type) -> Checker:
+    low, high = integer_range(type_)
+
+    def check(value: Any, _: object = None) -> int:
+        if type(value) not in COMMON_INTEGERS:
+            _require(value, (int, np.integer, np.bool_), "an integer")
+        if low <= (number := int(value)) <= high:
+            return number & high
+        raise Misfit(f"{described(number)} does not fit in {type_}", f"pass a number from {low} to {high}")
 
     return check
 
 
-def _float_checker(type_: Type) -> Callable[[Any], float]:
-    overflow = _OVERFLOW[type_.width]
+def _float_checker(type_: Type) -> Checker:
+    overflow = OVERFLOW[type_.width]
 
-    def check(value: Any) -> float:
-        if type(value) is not float and not isinstance(
-            value := _unwrapped(value), (np.floating, int, float, np.integer)
-        ):
-            raise Misfit(f"it takes a real number, and got {described(value)}", "pass a Python or NumPy number")
+    def check(value: Any, _: object = None) -> float:
+        if type(value) not in COMMON_FLOATS:
+            _require(value, (int, float, np.integer, np.floating), "a real number")
         try:
             number = float(value)
-            if abs(number) < overflow or number != number or (math.isinf(number) and number == value):
+            if -overflow < number < overflow or number != number or (math.isinf(number) and number == value):
                 return number
         except OverflowError:
             pass
@@ -92,8 +100,7 @@ def _float_checker(type_: Type) -> Callable[[Any], float]:
     return check
 
 
-def number_checker(type_: Type) -> Callable[[Any], int | float]:
-    """A function that gives the value to pack for a scalar, or raises Misfit."""
+def number_checker(type_: Type) -> Checker:
     return _float_checker(type_) if type_.kind == "float" else _integer_checker(type_)
 
 

@@ -11,6 +11,7 @@ from anyspv.adapters.icd import facts
 from anyspv.adapters.icd.compiler import Target, binary_for
 from anyspv.adapters.icd.launches import SHARING_ALIGNMENT, HostMemory, KernelLimits, check_allocation, word_at
 from anyspv.adapters.opencl import driver
+from anyspv.adapters.opencl.driver import loader
 from anyspv.adapters.opencl.memory import BufferObjects, Memory, SharedVirtualMemory
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
@@ -73,6 +74,7 @@ class OpenCLProgram:
 class OpenCLKernel:
     def __init__(self, adapter: OpenCLAdapter, kernel: cl.Kernel, signature: Signature) -> None:
         self._queue, self._memory, self._kernel = adapter.queue, adapter.memory, kernel
+        self._handle = kernel.int_ptr
         self._place = f"kernel {signature.name} on {adapter.place}"
         self._parameters = [(each.kind, each.offset, each.offset + each.size) for each in signature.parameters]
         self._buffer_offsets = {each.offset for each in signature.parameters if each.kind == "buffer"}
@@ -90,18 +92,20 @@ class OpenCLKernel:
         return self._limits.report()
 
     def _set_arguments(self, arguments: Arguments) -> list[Any]:
-        """Returns the values, which must live until the launch is queued: OpenCL does not retain them before."""
+        """Returns the memory objects, which OpenCL does not retain until the launch is queued."""
         block, spans = arguments
-        values: list[Any] = []
+        held = []
         for index, (kind, start, end) in enumerate(self._parameters):
-            if kind == "buffer":
-                values.append(self._memory.argument(spans[start]) if start in spans else None)
+            if kind == "buffer" and start in spans:
+                held.append(self._memory.argument(spans[start]))
+                self._kernel.set_arg(index, held[-1])
+            elif kind == "local":
+                loader.clSetKernelArg(self._handle, index, word_at(arguments, start), None)
             else:
-                values.append(cl.LocalMemory(word_at(arguments, start)) if kind == "local" else block[start:end])
-            self._kernel.set_arg(index, values[-1])
+                loader.clSetKernelArg(self._handle, index, end - start, block[start:end])
         if members := spans.keys() - self._buffer_offsets:
             self._memory.reach(self._kernel, [spans[offset] for offset in members])
-        return values
+        return held
 
     def launch(self, grid: Grid, arguments: Arguments) -> "OpenCLCompletion":
         self._limits.check(grid, arguments)

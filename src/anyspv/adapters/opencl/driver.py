@@ -5,7 +5,9 @@ import ctypes
 import sys
 import warnings
 from collections.abc import Iterator
+from ctypes import c_size_t, c_uint32, c_void_p
 from functools import cache
+from typing import Any
 
 import pyopencl as cl
 
@@ -14,12 +16,23 @@ from anyspv.adapters.icd.facts import DeviceInfo
 from anyspv.adapters.icd.installed import pip_drivers_visible
 from anyspv.errors import DeviceError
 
-# For the two calls that PyOpenCL lacks. A library's symbols include those of the ICD loader that it links to.
+_REMEDY = "use less memory, update the driver, or use the device cpu"
+
+
+def _check(status: Any, function: Any, arguments: object) -> Any:
+    if status:
+        raise DeviceError(f"{function.__name__} failed with status {status}", place="OpenCL", remedy=_REMEDY)
+
+
+# PyOpenCL lacks some queries and clSetKernelExecInfo, and takes 20 microseconds to set an argument from bytes.
+# A library's symbols include those of the ICD loader that it links to.
 loader = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+for _function in loader.clSetKernelArg, loader.clSetKernelExecInfo:
+    _function.argtypes, _function.errcheck = (c_void_p, c_uint32, c_size_t, c_void_p), _check
 
 
 def failure(error: cl.Error, place: str) -> DeviceError:
-    return DeviceError(str(error), place=place, remedy="use less memory, update the driver, or use the device cpu")
+    return DeviceError(str(error), place=place, remedy=_REMEDY)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from anyspv.adapters.base import Buffer, Span
 from anyspv.adapters.opencl.driver import loader
-from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
+from anyspv.errors import ArgumentError, UnsupportedError
 
 _KERNEL_EXEC_INFO_SVM_PTRS = 0x11B6
 _Window = ctypes.c_ubyte * (1 << 56)  # one type for every size, as ctypes keeps each array type that it makes
@@ -43,12 +43,7 @@ class SharedVirtualMemory:
     def reach(self, kernel: cl.Kernel, spans: list[Span]) -> None:
         """Tell the driver of memory that the kernel gets at through a struct."""
         addresses = (ctypes.c_void_p * len(spans))(*(span.buffer.address for span in spans))
-        size = ctypes.c_size_t(ctypes.sizeof(addresses))
-        if status := loader.clSetKernelExecInfo(
-            ctypes.c_void_p(kernel.int_ptr), _KERNEL_EXEC_INFO_SVM_PTRS, size, addresses
-        ):
-            cause = f"clSetKernelExecInfo failed with status {status}"
-            raise DeviceError(cause, place=f"kernel {kernel.function_name}", remedy="pass the arrays as arguments")
+        loader.clSetKernelExecInfo(kernel.int_ptr, _KERNEL_EXEC_INFO_SVM_PTRS, ctypes.sizeof(addresses), addresses)
 
 
 class BufferObjects:
