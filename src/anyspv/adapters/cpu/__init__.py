@@ -1,6 +1,7 @@
 """The built-in device: this machine's processor, with no driver."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 
 from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options, Span
@@ -35,6 +36,16 @@ def _environment() -> Environment:
     )
 
 
+@cache
+def _start() -> Callable[[Module, Options], LoadedProgram]:
+    """Load LLVM and the thread pool, as a driver does for a new context. Asking for the environment needs neither."""
+    from anyspv.adapters.cpu.program import CpuProgram
+    from anyspv.adapters.cpu.threads import pool
+
+    pool()
+    return CpuProgram
+
+
 class CpuAdapter:
     """Launches finish before they return, and kernels work on the host's memory in place."""
 
@@ -43,6 +54,7 @@ class CpuAdapter:
         return _environment()
 
     def allocate(self, nbytes: int) -> Buffer:
+        _start()
         return memory.allocate(nbytes)
 
     def share(self, address: int, nbytes: int) -> Buffer:
@@ -55,9 +67,7 @@ class CpuAdapter:
         destination.cast("B")[:] = memory.view(span.buffer.address + span.start, span.nbytes)
 
     def load(self, module: Module, options: Options) -> LoadedProgram:
-        from anyspv.adapters.cpu.program import CpuProgram
-
-        return CpuProgram(module, options)
+        return _start()(module, options)
 
 
 def discover() -> list[Found]:

@@ -57,9 +57,8 @@ def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
     def counts() -> list[int]:
         return [-(-sizes[d] // tile[d]) for d in range(3)]
 
-    # Rows are packed together where they share loads, and then a tall tile shares them in the cache too.
-    for d, most in [(axes[1], TILE_ROWS if rows > 1 else 1), *((d, TILE_ITEMS) for d in axes)]:
-        while tile[d] < min(most, sizes[d]) and prod(tile.values()) < TILE_ITEMS:
+    for d, most in [(axes[1], TILE_ROWS if plan.tall else 1), *((d, TILE_ITEMS) for d in axes)]:
+        while tile[d] < min(most, sizes[d]) and prod(tile.values()) < TILE_ITEMS * rows:
             if prod(counts()) < 2 * UNITS_A_THREAD * threads and threads > 1:
                 break
             tile[d] *= 2

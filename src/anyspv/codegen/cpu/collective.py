@@ -33,7 +33,7 @@ def _combine(out: Builder, op: str, type_: str, left: str, right: str) -> str:
 
 
 def _active_values(pack: Pack, op: str, value: Node, row: int) -> str:
-    whole, mask = pack.vector_type(value), pack.mask_rows(pack.rows)[row]
+    whole, mask = pack.vector_type(value), pack.active(pack.mask, row, pack.rows)
     idle = pack.out.splat(value.type, _identity(op, value.type), pack.width)
     return pack.out.value(f"select {pack.mask_type} {mask}, {whole} {pack.vector(value, row)}, {whole} {idle}")
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from anyspv.codegen import ir
 from anyspv.codegen.cpu import collective, guards, memory
+from anyspv.codegen.cpu.interleave import find_records
 from anyspv.codegen.cpu.operations import host_type, operate
-from anyspv.codegen.cpu.pack import EVERY_LANE, Mask, Pack, Parts, index_type
+from anyspv.codegen.cpu.pack import EVERY_LANE, Mask, Pack, Parts, index_type, part
 from anyspv.codegen.ir import Block, Function, Node, incoming
 
 Writer = Callable[[Pack, Node], None]
@@ -40,7 +41,7 @@ class RegionWriter:
         self.used = {value for value, _ in function.uses()}
         self.needing_vectors = _needing_vectors(function, pack)
         self.mask_rows = len(pack.rows_of(*(block.condition for block in function.blocks if block.condition)))
-        self.mask_types = [pack.mask_type] * self.mask_rows + ["i1", "i1"]
+        self.mask_types = [pack.kept_mask_type] * self.mask_rows + ["i1", "i1"]
         self.masks = {
             block: [self.out.variable(type_) for type_ in self.mask_types]
             for block in self.order
@@ -52,9 +53,20 @@ class RegionWriter:
         self.out.jump(self.labels[self.function.blocks[0]])
         for block in self.function.blocks:
             self.enter(block)
-            for node in block.body:
-                self.write_node(node)
+            self.write_body(block)
             self.leave(block)
+
+    def write_body(self, block: Block) -> None:
+        """A record's loads all happen at the first of them, and its stores at the last."""
+        records = {node: record for record in find_records(self.pack, block) for node in record.fields}
+        for node in block.body:
+            if (record := records.get(node)) is None:
+                self.write_node(node)
+            elif node is list(record.fields)[0 if node.op == "load" else -1]:
+                for address in (field.args[0] for field in record.fields):
+                    if address not in self.pack.scalars:
+                        self.write_node(address)
+                memory.write_record(self.pack, record)
 
     def write_node(self, node: Node) -> None:
         pack = self.pack
@@ -62,6 +74,8 @@ class RegionWriter:
             collective.write_subgroup(pack, node)
         elif node.op in self.writers:
             self.writers[node.op](pack, node)
+            if node in pack.lanes.observed:
+                guards.observe(pack, node)
         elif node.op in ("load", "store"):
             memory.write_access(pack, node)
         elif node.op == "fence":
@@ -87,9 +101,9 @@ class RegionWriter:
     def pieces(self, phi: Node) -> Iterator[_PhiPiece]:
         pack, shape = self.pack, self.pack.lanes[phi]
         kinds = [(pack.vectors, pack.vector_type(phi), pack.vector)]
-        if not shape.varying:
+        if not shape.varying and phi not in pack.lanes.observed:
             kinds = [(pack.scalars, host_type(phi.type), pack.scalar)]  # type: ignore[list-item]
-        if shape.guarded:
+        if shape.guarded and phi not in pack.lanes.observed:
             kinds.append((pack.guards, "i1", pack.guard))  # type: ignore[arg-type]
             kinds.append((pack.offsets, host_type(index_type(phi.type), pack.width), self.lane_offsets))  # type: ignore[arg-type]
         for table, type_, compute in kinds:
@@ -97,25 +111,21 @@ class RegionWriter:
 
     def lane_offsets(self, node: Node, row: int) -> str:
         """Each lane's true distance from the scalar. A loop that adds a uniform step leaves these unchanged."""
-        pack, out = self.pack, self.out
+        pack = self.pack
         while node.op in ("add", "ptradd") and len(stepped := [a for a in node.args if pack.lanes[a].by_lane]) == 1:
             (node,) = stepped
         if node in pack.offsets:
-            return pack.offsets[node][row % len(pack.offsets[node])]
+            return part(pack.offsets[node], row)
         if not pack.lanes[node].guarded:
             return pack.steps(node)
-        whole = host_type(index_type(node.type), pack.width)
-        sides = [pack.vector(node, row), out.splat(host_type(node.type), pack.scalar(node, row), pack.width)]
-        if ir.is_pointer(node.type):
-            sides = [out.value(f"ptrtoint {pack.vector_type(node)} {side} to {whole}") for side in sides]
-        return out.value(f"sub {whole} {sides[0]}, {sides[1]}")
+        return pack.distances(node, row)
 
     def load_mask(self, block: Block) -> Mask:
         *rows, any_lane, all_lanes = map(self.out.load, self.mask_types, self.masks[block])
         return Mask(rows, any_lane, all_lanes)
 
     def store_mask(self, block: Block, mask: Mask) -> None:
-        rows = [(mask.rows or ["splat (i1 true)"])[row % (len(mask.rows) or 1)] for row in range(self.mask_rows)]
+        rows = [part(mask.rows or [self.pack.all_set], row) for row in range(self.mask_rows)]
         for type_, value, variable in zip(self.mask_types, [*rows, mask.any, mask.all], self.masks[block], strict=True):
             self.out.store(type_, value, variable)
 
@@ -133,6 +143,8 @@ class RegionWriter:
         for phi in block.phis:
             for piece in self.phis[phi]:
                 piece.table[phi] = [out.load(piece.type, variable) for variable in piece.variables]
+            if phi in pack.lanes.observed:
+                guards.observe(pack, phi)
 
     def leave(self, block: Block) -> None:
         pack, out, condition = self.pack, self.out, block.condition
@@ -158,10 +170,11 @@ class RegionWriter:
             self.send(block, [(block.successors[1], pack.mask)])
             return
         yes_rows, no_rows = [], []
-        for row, active in enumerate(pack.mask_rows(self.mask_rows)):
+        for row in range(self.mask_rows):
+            active, type_ = part(pack.mask.rows or [pack.all_set], row), pack.kept_mask_type
             taken = out.value(f"freeze {pack.mask_type} {pack.vector(condition, row)}")
-            yes_rows.append(out.value(f"and {pack.mask_type} {active}, {taken}"))
-            no_rows.append(out.value(f"xor {pack.mask_type} {active}, {yes_rows[-1]}"))
+            yes_rows.append(out.value(f"select {pack.mask_type} {taken}, {type_} {active}, {type_} zeroinitializer"))
+            no_rows.append(out.value(f"xor {type_} {active}, {yes_rows[-1]}"))
         self.send(block, list(zip(block.successors, map(pack.mask_of, (yes_rows, no_rows)), strict=True)))
 
     def send(self, block: Block, edges: Sequence[tuple[Block, Mask]]) -> None:
@@ -179,7 +192,7 @@ class RegionWriter:
     def joined(self, earlier: Mask, later: Mask) -> Mask:
         pack = self.pack
         pairs = zip(earlier.rows, later.rows, strict=True)
-        union = pack.mask_of([self.out.fold("or", pack.mask_type, pair) for pair in pairs])
+        union = pack.mask_of([self.out.fold("or", pack.kept_mask_type, pair) for pair in pairs])
         either = "true" if later.any == "true" else union.any
         return Mask(union.rows, either, union.all)
 
@@ -189,8 +202,8 @@ class RegionWriter:
             count = len(piece.variables)
             for row, variable in enumerate(piece.variables):
                 new = piece.compute(value, row)
-                if mask.rows and pack.lanes[phi].varying:
-                    lanes = mask.rows[row % len(mask.rows)] if count > 1 else out.fold("or", pack.mask_type, mask.rows)
+                if mask.rows and piece.table is pack.vectors:
+                    lanes = pack.active(mask, row, count)
                     old = out.load(piece.type, variable)
                     new = out.value(f"select {pack.mask_type} {lanes}, {piece.type} {new}, {piece.type} {old}")
                 elif mask.rows:

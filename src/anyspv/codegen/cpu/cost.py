@@ -8,19 +8,21 @@ from math import log2
 from typing import NamedTuple
 
 from anyspv.codegen import cfg, ir
-from anyspv.codegen.cpu.lanes import UNIFORM, Lanes, analyse
-from anyspv.codegen.cpu.memory import MAX_SHUFFLED_STEP, accessed_type
+from anyspv.codegen.cpu.interleave import MAX_SHUFFLED_STEP, accessed_type
+from anyspv.codegen.cpu.lanes import Lanes, analyse
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.regions import is_barrier
 from anyspv.codegen.cpu.space import Space
+from anyspv.codegen.cpu.strides import Check
 from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.ir import Block, Function, Node, incoming
 from anyspv.spirv.types import align_up
 
 TRIPS = 16  # assumed for every loop
-SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 2.0, 0.8, 2.0
+SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.04  # for each doubling: more vectors in flight must pay for their compile time
-LARGE_FUNCTION = 1500  # nodes; beyond it, one vector has enough independent work
+REORDER_WINDOW = 120  # nodes
+LARGE_FUNCTION = 600  # nodes; beyond it, one vector has enough independent work
 
 _SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
 
@@ -85,6 +87,14 @@ def _lane_work(node: Node, lanes: Lanes, target: Target) -> float:
     return (_slow_cost(node) or VECTOR) * widest
 
 
+def _scalar_penalty(node: Node, lanes: Lanes, in_loop: bool) -> float:
+    if node.op in ("atomicrmw", "cmpxchg", "asm"):
+        return SERIAL_LANE / 2
+    # Neighbouring work-items share this cache line, but one that loops alone has moved on before the next needs it.
+    shares_line = node.op in ("load", "store") and 0 < abs(lanes[node.args[0]].stride or 0) <= 16
+    return 1.0 if shares_line and in_loop else 0.0
+
+
 def _peak_registers(nodes: Sequence[Node], lanes: Lanes, target: Target) -> _Demand:
     """The most vector registers that values made in this stretch need at once."""
     last_use = {arg: n if node.op != "phi" else len(nodes) for n, node in enumerate(nodes) for arg in node.args}
@@ -103,20 +113,36 @@ def _peak_registers(nodes: Sequence[Node], lanes: Lanes, target: Target) -> _Dem
 
 def _chain(nodes: Sequence[Node], header: Block | None, latch: Block) -> float:
     """Cycles that one pass must take however wide the core is."""
-    if header is None:  # the core overlaps the end of one pack with the start of the next
-        ready: dict[Node, float] = {}
-        for node in nodes:
-            ready[node] = _latency(node) + max((ready.get(arg, 0) for arg in node.args), default=0)
-        return max(ready.values(), default=0) / 3
+    ready: dict[Node, float] = {}
+    for node in nodes:
+        ready[node] = _latency(node) + max((ready.get(arg, 0) for arg in node.args), default=0)
+    # The core overlaps the end of one pass with the start of the next, as far as its window reaches.
+    overlapped = max(ready.values(), default=0) * min(1.0, len(nodes) / REORDER_WINDOW)
+    if header is None:
+        return overlapped
     ready = dict.fromkeys(header.phis, 0.0)
     for node in nodes[len(header.phis) :]:
         # A load's address seldom depends on the last pass's data, only on its counter.
         if node.op != "load" and (times := [ready[arg] for arg in node.args if arg in ready]):
             ready[node] = _latency(node) + max(times)
-    return max((ready.get(incoming(phi, latch), 0) for phi in header.phis), default=0)
+    return max([overlapped, *(ready.get(incoming(phi, latch), 0) for phi in header.phis)])
 
 
-def _stretches(function: Function, lanes: Lanes, target: Target) -> Iterator[_Stretch]:
+def _miss_rates(function: Function, lanes: Lanes, extent: int | None) -> dict[Node, float]:
+    """The share of packs in which each guarded stride fails: those across a row's end, or at the range's edge."""
+    rates: dict[Node, float] = {}
+    for node in filter(lambda node: lanes[node].guarded, function.nodes()):
+        period = None
+        if lanes.checks.get(node) == Check.ENDS:
+            constant = node.args[-1].value or 0
+            period = abs(constant) if node.op in (*ir.DIVISIONS, "and") else extent and 2 * extent
+        own = min(1.0, lanes.geometry.width / period) if period else 0.0
+        rates[node] = max(own, *(rates.get(arg, 0.0) for arg in node.args), 0.0)
+    return rates
+
+
+def _stretches(function: Function, lanes: Lanes, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
+    misses = _miss_rates(function, lanes, extent)
     loops = cfg.innermost_loops(function.blocks)
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in function.blocks:
@@ -126,16 +152,14 @@ def _stretches(function: Function, lanes: Lanes, target: Target) -> Iterator[_St
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
         for node in nodes:
             alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
-            scalar_work += alone
-            shape = (
-                lanes[node]
-                if node.type != "void"
-                else max(map(lanes.__getitem__, node.args), default=UNIFORM, key=lambda s: (s.by_lane, s.by_row))
-            )
-            if shape.varying or (node.type == "void" and shape.by_lane):
-                work.add(shape.by_row, per_lane=_lane_work(node, lanes, target))
+            scalar_work += alone + _scalar_penalty(node, lanes, in_loop=loop is not None)
+            shapes = [lanes[node]] if node.type != "void" else [lanes[arg] for arg in node.args]
+            by_row = any(shape.by_row for shape in shapes)
+            if any(shape.by_lane if node.type == "void" else shape.varying for shape in shapes):
+                missed = misses.get(node.args[0], 0.0) if node.op in ir.MEMORY else 0.0
+                work.add(by_row, per_lane=_lane_work(node, lanes, target) + missed * SERIAL_LANE)
             else:
-                work.add(shape.by_row, fixed=alone * (3 if node in lanes.checks else 1))
+                work.add(by_row, fixed=alone * (3 if node in lanes.checks else 1))
         for block in blocks:
             scalar_work += SCALAR * bool(block.condition)
             if block.condition and lanes[block.condition].varying:
@@ -193,13 +217,24 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
     estimates = {}
     for axes in orders:
         along, across = space.extents[axes[0]], space.extents[axes[1]]
-        lanes = analyse(function, Geometry(axes, target.lanes, 2 if across != 1 else 1), space.limits)
-        stretches = list(_stretches(function, lanes, target))
-        estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
-        for wide in (4, 8, 16, 32, 64):
-            for rows in (1, 2, 4, 8) if across else (1,):
-                if wide * rows <= min(64, in_flight * target.lanes) and wide <= 4 * target.lanes:
+        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.lanes):
+            if wide < target.lanes and not (along and along < 2 * target.lanes):
+                continue  # part of a register only pays where it fits the range better
+            lanes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
+            stretches = list(_stretches(function, lanes, target, along))
+            estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
+            # Otherwise rows only multiply the streams that the prefetcher must follow.
+            stacks = across and ((along and along <= wide) or reuses_across_rows(function, lanes))
+            for rows in (1, 2, 4, 8) if stacks else (1,):
+                if wide * rows <= min(64, in_flight * target.lanes):
                     waste = _waste(along, wide) * _waste(across, rows)
                     estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
     best = min(estimates, key=estimates.__getitem__)
     return best, "its scattered or serial operations would make vectors slower" if best.width == 1 else ""
+
+
+def reuses_across_rows(function: Function, lanes: Lanes) -> bool:
+    """Whether a loop loads the same vectors for every row, so that a tall tile keeps them in the cache."""
+    looping = cfg.innermost_loops(function.blocks)
+    loads = (lanes[node] for block in looping for node in block.body if node.op == "load")
+    return lanes.geometry.rows > 1 and any(shape.varying and not shape.by_row for shape in loads)

@@ -135,7 +135,7 @@ class _Driver:
         if slot not in self.kernel.slot_starts:
             pack.scalars[node] = [self.out.load(host_type(node.type), self.shared_slot(slot)[0])]
             return
-        width = pack.width if pack.lanes[node].varying else 0
+        width = pack.width if pack.lanes[node].varying or pack.lanes[node].guarded else 0
         addresses = [self.slot_address(slot, row) for row in pack.rows_of(node)]
         kept = [self.out.value(f"load {host_type(stored, width)}, ptr {address}, align 1") for address in addresses]
         (pack.vectors if width else pack.scalars)[node] = [resized(pack, one, stored, node.type, width) for one in kept]

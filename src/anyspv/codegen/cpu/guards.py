@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.bounds import arithmetic_op
-from anyspv.codegen.cpu.operations import operate
-from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.operations import host_type, operate
+from anyspv.codegen.cpu.pack import Pack, index_type
 from anyspv.codegen.cpu.strides import Check, is_signed
 from anyspv.codegen.ir import Node
 
@@ -74,3 +74,15 @@ def write_strided(pack: Pack, node: Node) -> None:
     if shape.guarded:
         own = [_TESTS[check](pack, node, row, firsts[row]) if check else "true" for row in rows]
         pack.guards[node] = [pack.out.all_of([own[row], *(pack.guard(arg, row) for arg in node.args)]) for row in rows]
+
+
+def observe(pack: Pack, node: Node) -> None:
+    """Guard a value that exists only as vectors, by looking whether its active lanes have the expected stride."""
+    out, rows, whole = pack.out, pack.rows_of(node), host_type(index_type(node.type), pack.width)
+    pack.scalars[node] = [
+        out.value(f"extractelement {pack.vector_type(node)} {one}, i32 0") for one in pack.vectors[node]
+    ]
+    pack.offsets[node] = [pack.distances(node, row) for row in rows]
+    misses = [out.value(f"icmp ne {whole} {found}, {pack.steps(node)}") for found in pack.offsets[node]]
+    misses = [out.fold("and", pack.mask_type, [misses[row], pack.active(pack.mask, row, len(rows))]) for row in rows]
+    pack.guards[node] = [out.value(f"xor i1 {pack.any_lane(missed)}, true") for missed in misses]

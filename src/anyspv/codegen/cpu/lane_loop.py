@@ -95,7 +95,7 @@ class _Lane:
 def _active_bits(pack: Pack, rows: int) -> str:
     """A bit for each active lane, row after row."""
     out, type_ = pack.out, f"i{rows * pack.width}"
-    wide = [resized(pack, pack.bits(mask), f"i{pack.width}", type_) for mask in pack.mask_rows(rows)]
+    wide = [resized(pack, pack.bits(pack.active(pack.mask, row, rows)), f"i{pack.width}", type_) for row in range(rows)]
     return out.fold(
         "or", type_, [out.value(f"shl {type_} {bits}, {row * pack.width}") for row, bits in enumerate(wide)]
     )

@@ -48,6 +48,7 @@ class Lanes:
     geometry: Geometry
     shapes: dict[Node, Shape] = field(default_factory=dict)
     checks: dict[Node, Check] = field(default_factory=dict)
+    observed: set[Node] = field(default_factory=set)  # guarded, but kept as vectors: joined phis, and restores
     waiting: schedule.Waiting = field(default_factory=dict)
 
     def __getitem__(self, node: Node) -> Shape:
@@ -83,6 +84,7 @@ class _Analysis:
                     old = lanes.shapes.get(node)
                     if old != shape and (shape := shape.merged(old or shape)) != old:
                         lanes.shapes[node], changed = shape, True
+        lanes.observed = {node for node in lanes.observed if lanes[node].guarded}
         lanes.waiting = schedule.find_waiting(self.function.blocks, set(filter(lanes.diverges, self.function.blocks)))
         return lanes
 
@@ -95,6 +97,10 @@ class _Analysis:
         shape, *others = (self.lanes[arg] for arg in node.args if arg in self.lanes.shapes or arg not in self.placed)
         for other in others:
             shape = shape.merged(other)
+        if arrivals.varying and shape.stride and node.type != "i1":
+            # Lanes that came different ways may not keep the stride, but they seldom do come different ways.
+            self.lanes.observed.add(node)
+            arrivals = arrivals._replace(stride=shape.stride, guarded=True)
         shape = shape.merged(arrivals if arrivals.varying else arrivals._replace(stride=shape.stride))
         return shape.without_stride() if shape.guarded and node.type == "i1" else shape
 
@@ -103,7 +109,11 @@ class _Analysis:
             return self.primitive(node)
         if node.op == "restore":
             kept = self.slots.get(node.attr, UNIFORM)
-            return Shape(kept.stride if self.wide else 0, False, kept.by_row and self.tall, kept.by_pack)
+            if kept.guarded and self.wide:
+                self.lanes.observed.add(node)
+            return Shape(
+                kept.stride if self.wide else 0, node in self.lanes.observed, kept.by_row and self.tall, kept.by_pack
+            )
         if node.op in ("atomicrmw", "cmpxchg", "asm"):
             return self.unrelated
         operands = [self.lanes[arg] for arg in node.args]

@@ -5,17 +5,13 @@ from functools import partial
 
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.builder import Case
-from anyspv.codegen.cpu.lane_loop import for_each_lane, stored_type
+from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain, load_record, store_record
+from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.ir import Node
 
 SPARE_WORD = "%scratch"  # where idle lanes read and write
-MAX_SHUFFLED_STEP = 4  # elements; beyond it, most of a wide load would be thrown away
-
-
-def accessed_type(node: Node) -> str:
-    return node.args[1].type if node.op == "store" else node.type
 
 
 def scalar_access(pack: Pack, node: Node, operands: Sequence[str]) -> str:
@@ -72,7 +68,7 @@ class _Access:
         return ""
 
     def masked(self, row: int) -> str:
-        mask = self.in_order(self.pack.mask_rows(len(self.rows))[row], self.pack.mask_type)
+        mask = self.in_order(self.pack.active(self.pack.mask, row, len(self.rows)), self.pack.mask_type)
         place = f"ptr {self.align} {self.lowest_address(row)}, {self.pack.mask_type} {mask}"
         if not self.stored:
             loaded = self.out.value(f"call {self.whole} @llvm.masked.load({place}, {self.whole} zeroinitializer)")
@@ -85,16 +81,6 @@ class _Access:
     def broadcast(self, row: int) -> str:
         loaded = scalar_access(self.pack, self.node, [self.pack.scalar(self.address, row)])
         return self.out.splat(self.type, loaded, self.pack.width)
-
-    def shuffled(self, row: int) -> str:
-        """Load the whole stretch from the first lane's element to the last's, as two halves that may overlap."""
-        step, width, first = (self.stride or 0) // self.size, self.pack.width, self.pack.scalar(self.address, row)
-        count = width * step // 2
-        half, second = host_type(self.type, count), (width - 1) * step + 1 - count
-        halves = [self.out.offset(first, start * self.size) for start in (0, second)]
-        low, high = (self.out.value(f"load {half}, ptr {address}, {self.align}") for address in halves)
-        picks = [at if at < count else count + at - second for at in range(0, width * step, step)]
-        return self.out.shuffle(half, low, high, picks)
 
     def spaced(self, row: int) -> str:
         out, first, result = self.out, self.pack.scalar(self.address, row), "poison"
@@ -110,7 +96,7 @@ class _Access:
     def scattered(self, row: int) -> str:
         pack, out = self.pack, self.out
         pointers, addresses = host_type("ptr", pack.width), pack.vector(self.address, row)
-        mask = pack.mask_rows(len(self.rows))[row]
+        mask = pack.active(pack.mask, row, len(self.rows))
         if pack.mask.rows and not (pack.target.has_mask_registers and self.size >= 4):
             # Otherwise LLVM would test and branch for every lane.
             spare = out.splat("ptr", SPARE_WORD, pack.width)
@@ -125,16 +111,14 @@ class _Access:
     def way_for_all_lanes(self, stride: int) -> Callable[[int], str] | None:
         if abs(stride) == self.size:
             return self.contiguous
-        if self.stored:
-            return self.spaced if stride else None
-        if stride % self.size == 0 and 1 < stride // self.size <= MAX_SHUFFLED_STEP:
-            return self.shuffled
+        if self.stored and not stride:
+            return None
         return self.spaced if stride else self.broadcast
 
     def cases(self) -> list[Case]:
         """The ways to try, fastest first."""
-        pack, access = self.pack, self.node.attr
-        if access.ordering or access.volatile or self.type != stored_type(self.type) or self.size > 8:
+        pack = self.pack
+        if not is_plain(self.node):
             return [("true", self.lane_by_lane)]
         if self.stride is None:
             unrolled = not self.stored or not pack.mask.rows or pack.target.has_mask_registers
@@ -156,3 +140,27 @@ def write_access(pack: Pack, node: Node) -> None:
     else:
         access = _Access(pack, node)
         pack.vectors[node] = pack.out.first_that_holds(access.cases(), access.whole)
+
+
+def write_record(pack: Pack, record: Record) -> None:
+    """All of a record's accesses at once."""
+    nodes = list(record.fields)
+    rows = pack.rows_of(*(arg for node in nodes for arg in node.args))
+
+    def together() -> list[str]:
+        if nodes[0].op == "load":
+            return [
+                part for parts in zip(*(load_record(pack, record, row) for row in rows), strict=True) for part in parts
+            ]
+        for row in rows:
+            store_record(pack, record, row)
+        return []
+
+    def apart() -> list[str]:
+        return [part for node in nodes for part in _Access(pack, node).lane_by_lane()]
+
+    holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
+    whole = host_type(accessed_type(nodes[0]), pack.width)
+    parts = pack.out.first_that_holds([(holds, together), ("true", apart)], whole)
+    for number, node in enumerate(nodes):
+        pack.vectors[node] = parts[number * len(rows) : (number + 1) * len(rows)]

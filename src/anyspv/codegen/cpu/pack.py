@@ -20,7 +20,7 @@ Parts = Sequence[str]
 class Mask(NamedTuple):
     """The active lanes. A block runs only if there is one."""
 
-    rows: Parts  # vectors of i1: one for each row, or one for all; none if every lane is known to be active
+    rows: Parts  # vectors: one for each row, or one for all; none if every lane is known to be active
     any: str = "true"
     all: str = "true"
 
@@ -42,10 +42,13 @@ class Pack:
         _, self.width, self.rows = lanes.geometry
         self.mask = EVERY_LANE
         self.mask_type = host_type("i1", self.width)
+        # Without mask registers, LLVM would pack and unpack a vector of i1 wherever it crosses a block's end.
+        element = "i1" if target.has_mask_registers else "i32"
+        self.kept_mask_type, self.all_set = host_type(element, self.width), f"splat ({element} -1)"
         self.scalars: dict[Node, Parts] = {}
         self.vectors: dict[Node, Parts] = {}
         self.guards: dict[Node, Parts] = {}  # whether a guarded stride holds
-        self.offsets: dict[Node, Parts] = {}  # of a guarded phi's lanes from its scalar
+        self.offsets: dict[Node, Parts] = {}  # of lanes from the scalar, for a guarded value that cannot be recomputed
 
     def rows_of(self, *nodes: Node) -> range:
         return range(self.rows if any(self.lanes[node].by_row for node in nodes) else 1)
@@ -88,25 +91,37 @@ class Pack:
             return out.value(f"getelementptr i8, ptr {scalar}, {host_type('i64', self.width)} {steps}")
         return out.value(f"add {self.vector_type(node)} {out.splat(node.type, scalar, self.width)}, {steps}")
 
-    def mask_rows(self, count: int) -> Parts:
-        """The active lanes for a value of `count` parts; one part is active where any row is."""
-        rows = self.mask.rows or ["splat (i1 true)"]
-        if count == 1:
-            return [self.out.fold("or", self.mask_type, rows)]
-        return [part(rows, row) for row in range(count)]
+    def distances(self, node: Node, row: int) -> str:
+        """Each lane's true distance from the node's scalar."""
+        out, whole = self.out, host_type(index_type(node.type), self.width)
+        sides = [self.vector(node, row), out.splat(host_type(node.type), self.scalar(node, row), self.width)]
+        if ir.is_pointer(node.type):
+            sides = [out.value(f"ptrtoint {self.vector_type(node)} {side} to {whole}") for side in sides]
+        return out.value(f"sub {whole} {sides[0]}, {sides[1]}")
 
-    def bits(self, mask: str) -> str:
-        return self.out.value(f"bitcast {self.mask_type} {mask} to i{self.width}")
+    def _booleans(self, kept: str) -> str:
+        return self.out.value(f"icmp slt {self.kept_mask_type} {kept}, zeroinitializer")
 
-    def any_lane(self, mask: str) -> str:
-        return self.out.value(f"icmp ne i{self.width} {self.bits(mask)}, 0")
+    def active(self, mask: Mask, row: int, count: int) -> str:
+        """The active lanes of one of `count` parts, as a vector of i1. A single part is active where any row is."""
+        if not mask.rows:
+            return "splat (i1 true)"
+        return self._booleans(
+            part(mask.rows, row) if count > 1 else self.out.fold("or", self.kept_mask_type, mask.rows)
+        )
+
+    def bits(self, booleans: str) -> str:
+        return self.out.value(f"bitcast {self.mask_type} {booleans} to i{self.width}")
+
+    def any_lane(self, booleans: str) -> str:
+        return self.out.value(f"icmp ne i{self.width} {self.bits(booleans)}, 0")
 
     def mask_of(self, rows: Parts) -> Mask:
-        either, both = (self.out.fold(op, self.mask_type, rows) for op in ("or", "and"))
+        either, both = (self._booleans(self.out.fold(op, self.kept_mask_type, rows)) for op in ("or", "and"))
         return Mask(rows, self.any_lane(either), self.out.value(f"icmp eq i{self.width} {self.bits(both)}, -1"))
 
     def row_is_active(self, mask: Mask, row: int, count: int) -> str:
         """Whether a scalar part, one of `count`, belongs to any active lane."""
         if count == 1 or len(mask.rows) <= 1:
             return mask.any
-        return self.out.value(f"or i1 {mask.all}, {self.any_lane(mask.rows[row])}")
+        return self.out.value(f"or i1 {mask.all}, {self.any_lane(self.active(mask, row, count))}")

@@ -48,6 +48,7 @@ class Plan(NamedTuple):
     grouped: bool  # whether a unit is a work-group
     flat: bool  # whether a work-group's items are numbered along dimension 0 alone
     geometry: Geometry
+    tall: bool  # whether a tile should grow along rows first
     regions: int
     local_bytes: int  # where local arguments start
     item_bytes: int

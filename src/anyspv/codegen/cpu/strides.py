@@ -147,6 +147,9 @@ _RULES: dict[str, Callable[[Operands], Step | None]] = {
     "and": _and,
     **dict.fromkeys(("or", "xor"), _bitwise),
     **dict.fromkeys(("smin", "smax", "umin", "umax"), _extreme),
+    **dict.fromkeys(("uadd.sat", "sadd.sat"), lambda of: Step(sum(of.strides), Check.ENDS)),
+    **dict.fromkeys(("usub.sat", "ssub.sat"), lambda of: Step(of.strides[0] - of.strides[1], Check.ENDS)),
+    "abs": lambda of: Step(of.strides[0], Check.ENDS),
     "icmp": _compare,
     "select": _select,
 }

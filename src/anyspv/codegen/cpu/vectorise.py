@@ -30,7 +30,9 @@ def _analyse_regions(
         for node in regions[number].nodes():
             if node.op == "save":
                 saved = lanes[node.args[0]]
-                saved = (saved.without_stride() if saved.guarded else saved).merged(slots.get(node.attr, saved))
+                saved = (saved.without_stride() if saved.guarded and not saved.stride else saved).merged(
+                    slots.get(node.attr, saved)
+                )
                 if saved != slots.get(node.attr):
                     slots[node.attr] = saved
                     stale.update(n for n, restored in enumerate(restores) if node.attr in restored)
@@ -72,6 +74,7 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
     normalise(function)
     geometry, reason = cost.choose_geometry(function, space, target, width)
     whole = analyse(function, geometry, space.limits)
+    tall = cost.reuses_across_rows(function, whole)
     regions = split_at_barriers(function, whole)
     analyses, slots = _analyse_regions(regions, geometry, space.limits) if len(regions) > 1 else ([whole], {})
 
@@ -92,6 +95,7 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
         space.grouped,
         space.flat,
         geometry,
+        tall,
         len(regions),
         storage.local_bytes,
         storage.item_bytes,

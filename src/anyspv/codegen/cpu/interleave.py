@@ -1,0 +1,103 @@
+"""Accesses to neighbouring fields of an array of small records, such as float4, as one wide access and shuffles."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from anyspv.codegen import ir
+from anyspv.codegen.cpu.lane_loop import stored_type
+from anyspv.codegen.cpu.operations import host_type
+from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.ir import Block, Node
+
+MAX_SHUFFLED_STEP = 4  # elements for each one wanted; beyond it, most of a wide load would be thrown away
+MAX_RECORD = 16  # elements
+
+
+class Record(NamedTuple):
+    """Loads, or stores, at fixed distances from one strided address."""
+
+    base: Node
+    fields: dict[Node, int]  # each access, and its distance in bytes
+    step: int  # elements from one lane's record to the next
+
+
+def accessed_type(node: Node) -> str:
+    return node.args[1].type if node.op == "store" else node.type
+
+
+def is_plain(node: Node) -> bool:
+    """Whether a load or store may be part of a vector one."""
+    type_ = host_type(accessed_type(node))
+    return not (node.attr.ordering or node.attr.volatile) and type_ == stored_type(type_) and ir.size_of(type_) <= 8
+
+
+def _base_and_distance(address: Node) -> tuple[Node, int]:
+    if address.op == "ptradd" and address.args[1].value is not None:
+        return address.args[0], address.args[1].value
+    return address, 0
+
+
+def _runs(block: Block) -> Iterator[list[Node]]:
+    """Loads with no write between them, and stores with no other access between them."""
+    run: list[Node] = []
+    for node in block.body:
+        plain = node.op in ("load", "store") and is_plain(node)
+        if run and (node.op != run[0].op or not plain) and (node.op == "load" or node.has_effect):
+            yield run
+            run = []
+        if plain:
+            run.append(node)
+    yield run
+
+
+def find_records(pack: Pack, block: Block) -> Iterator[Record]:
+    for run in _runs(block):
+        groups: dict[tuple[Node, str], dict[Node, int]] = {}
+        for node in run:
+            base, distance = _base_and_distance(node.args[0])
+            groups.setdefault((base, accessed_type(node)), {})[node] = distance
+        for (base, type_), fields in groups.items():
+            size, stride, first = ir.size_of(type_), pack.lanes[base].stride or 0, min(fields.values())
+            step, distances = stride // size, sorted(distance - first for distance in fields.values())
+            if stride % size or not 1 < step <= MAX_RECORD or not set(distances) <= set(range(0, stride, size)):
+                continue
+            if run[0].op == "load":
+                worthwhile = step <= MAX_SHUFFLED_STEP * len(fields)
+            else:  # they must write the whole record, and nothing may come between them
+                start = run.index(next(iter(fields)))
+                worthwhile = distances == list(range(0, stride, size)) and run[start : start + step] == list(fields)
+            if worthwhile:
+                yield Record(base, fields, step)
+
+
+def load_record(pack: Pack, record: Record, row: int) -> list[str]:
+    """Load from the first lane's first field to the last lane's last, as two halves that may overlap."""
+    out, width, step = pack.out, pack.width, record.step
+    type_, first = host_type(next(iter(record.fields)).type), min(record.fields.values())
+    size, count = ir.size_of(type_), width * step // 2
+    places = [(distance - first) // size for distance in record.fields.values()]
+    half, second = host_type(type_, count), (width - 1) * step + max(places) + 1 - count
+    halves = [out.offset(pack.scalar(record.base, row), first + start * size) for start in (0, second)]
+    low, high = (out.value(f"load {half}, ptr {address}, align 1") for address in halves)
+    wanted = (range(place, place + width * step, step) for place in places)
+    return [out.shuffle(half, low, high, [at if at < count else count + at - second for at in ats]) for ats in wanted]
+
+
+def _joined(pack: Pack, type_: str, vectors: Sequence[str]) -> tuple[str, str]:
+    """The type and value of the vectors end to end, with unused lanes after them."""
+    count = pack.width
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], [*vectors[1::2], "poison"], strict=False)
+        vectors = [pack.out.shuffle(host_type(type_, count), *pair, range(2 * count)) for pair in pairs]
+        count *= 2
+    return host_type(type_, count), vectors[0]
+
+
+def store_record(pack: Pack, record: Record, row: int) -> None:
+    stores = sorted(record.fields, key=record.fields.__getitem__)
+    type_, width = accessed_type(stores[0]), pack.width
+    whole, fields = _joined(pack, type_, [pack.vector(store.args[1], row) for store in stores])
+    picks = [field * width + lane for lane in range(width) for field in range(record.step)]
+    address = pack.out.offset(pack.scalar(record.base, row), record.fields[stores[0]])
+    value = pack.out.shuffle(whole, fields, "poison", picks)
+    pack.out.do(f"store {host_type(type_, len(picks))} {value}, ptr {address}, align 1")
