@@ -20,7 +20,7 @@ from support.kernels import kernel
 
 import anyspv
 
-ITEMS, STEPS, ROUNDS = 1 << 15, 128, 7
+ITEMS, STEPS, ROUNDS = 1 << 15, 128, 9
 COMMON = "exp exp2 log log2 sin cos tan pow tanh erf erfc atan2 rsqrt cbrt"
 TWO_OPERANDS = {"atan2", "fmod", "half_powr", "hypot", "native_powr", "pow", "powr", "remainder"}
 UNIT_DOMAIN = {"acos", "asin", "atanh"}

@@ -190,6 +190,7 @@ ATANH_REACH = (ROOT_2 - 1) / (ROOT_2 + 1)
 
 FITS = {
     "exp": [exponential(mp.e, HALF_LN2, both(4, 10))],
+    "loose exp": [exponential(mp.e, HALF_LN2, both(4, 9))],  # for functions that may be 16 ULP off
     "exp2": [exponential(mpf(2), 0.501, both(4, 10))],
     "exp10": [exponential(mpf(10), HALF_LN2 / mp.ln10, both(5, 10))],
     "quick exp2": [exponential(mpf(2), 1, {"float": 3})._replace(interval=(0, 1))],

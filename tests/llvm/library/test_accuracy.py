@@ -57,6 +57,7 @@ PRESCRIBED = {
     "log2": [(8, 3), (2**-24, -24)],
     "pow": [(np.nan, 0, 1), (1, np.nan, 1), (-1, INF, 1), (-2, 3, -8), (7, 2, 49), (4, 0.5, 2)],
     "powr": [(5, 0, 1), (1, 77, 1)],
+    "sinpi": [(0.5, 1), (-2.5, -1)],
     "tanh": [(INF, 1), (-INF, -1), (30, 1)],
     "tgamma": [(1, 1), (2, 1), (5, 24), (8, 5040)],
 }
@@ -67,7 +68,19 @@ PRESCRIBED = {
 def test_prescribed_results_are_exact(name, dtype):
     *operands, wanted = np.array(PRESCRIBED[name], dtype).T
 
-    assert extended(name, *operands).tolist() == wanted.tolist()
+    for fuse in (True, False):
+        assert extended(name, *operands, fuse=fuse).tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize("dtype", [FLOAT, DOUBLE])
+@pytest.mark.parametrize(("name", "peak"), [("sin", np.pi / 2), ("cos", 0), ("sinpi", 0.5), ("tanh", 9), ("erf", 4)])
+def test_no_result_exceeds_one(name, peak, dtype):
+    """It would be within the bound, but make acos(cos(x)) or sqrt(1 - sin(x)**2) NaN."""
+    near = np.linspace(-4, 4, 20001) * np.finfo(dtype).eps ** 0.5
+    x = (peak + np.concatenate([near, np.linspace(-2, 10, 20001)])).astype(dtype)
+
+    for fuse in (True, False):
+        assert extended(name, x, fuse=fuse).max() == 1
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 
 from anyspv.llvm.library.expression import Value
 from anyspv.llvm.library.floats import mad
 from anyspv.llvm.library.pairs import Pair
 from anyspv.llvm.library.scalars import Scalar
 
-_TABLES: dict[str, dict[str, list[float]]] = json.loads(
-    resources.files(__package__).joinpath("coefficients.json").read_bytes()
-)
+_TABLES: dict[str, dict[str, list[float]]] = json.loads(Path(__file__).with_name("coefficients.json").read_bytes())
 _LONGEST_CHAIN = 8
 
 

@@ -20,16 +20,26 @@ def _split_normal(x: Value) -> tuple[Value, Value]:
     return (biased | type.encode(shifter(type))).view(type) - (shifter(type) + type.bias), f
 
 
+def _split_positive(x: Value) -> tuple[Value, Value]:
+    """e and f, of a denormal too."""
+    denormal = x < x.type.smallest_normal
+    e, f = _split_normal(select(denormal, x * (1 / x.type.epsilon), x))
+    return e - select(denormal, x.type.fraction_bits, x.like(0)), f
+
+
+def unless_singular(x: Value, logarithm: Value) -> Value:
+    """`logarithm`, or the infinity or NaN that is log(x)."""
+    return select(x == 0, -INF, select(x < 0, NAN, select(x < INF, logarithm, x)))
+
+
 def _split(x: Value) -> tuple[Value, Value]:
     """e and f. Where the logarithm is infinite or NaN, e is that logarithm and f is still finite."""
-    type = x.type
 
     def unusual() -> tuple[Value, Value]:
-        e, f = _split_normal(x * (1 / type.epsilon))
-        beyond = select(x == 0, -INF, select(x < 0, NAN, x))
-        return select((x > 0) & (x < 1), e - type.fraction_bits, beyond), f
+        e, f = _split_positive(x)
+        return unless_singular(x, e), f
 
-    e, f = branch(outside(x, type.smallest_normal, INF), unusual, _split_normal(x))
+    e, f = branch(outside(x, x.type.smallest_normal, INF), unusual, _split_normal(x))
     return e, f
 
 
@@ -82,8 +92,8 @@ def log1p(x: Value, doublings: Operand = 0) -> Value:
 
 
 def log_pair(x: Value) -> Pair:
-    """log(x), so precisely that even the largest power computed from it is off by few ULP."""
-    e, f = _split(x)
+    """log(x) for finite x > 0, so precisely that even the largest power computed from it is off by few ULP."""
+    e, f = _split_positive(x)
     s = f / (2 + f)
     z = s * s
     cube = z * s

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from anyspv.llvm.library.coefficients import terms
 from anyspv.llvm.library.exponential import LOG2_E, doublings, native_exp2, near_one, reach
 from anyspv.llvm.library.expression import Value, at_least, branch, select
-from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, trunc
-from anyspv.llvm.library.logarithm import log2, log_pair
+from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, outside, trunc
+from anyspv.llvm.library.logarithm import log2, log_pair, unless_singular
 from anyspv.llvm.library.pairs import Pair, exact_sum
 from anyspv.llvm.library.scalars import FLOAT, INF, INT, NAN
 
@@ -19,14 +19,15 @@ def _power(x: Value, y: Value | Pair, amend: Callable[[Value], Value]) -> Value:
     n = doublings(estimate, LOG2_E, 0)
     high, low = terms("ln(2)", type)
     r = mad(exponent, logarithm.low, mad(n.whole, -low, fused(exponent, logarithm.high, n.whole * -high)))
-    factor = near_one("exp", mad(y.low, logarithm.high, r) if isinstance(y, Pair) else r)
+    factor = near_one("loose exp", mad(y.low, logarithm.high, r) if isinstance(y, Pair) else r)
 
     def unusual() -> list[Value]:
         scaled = doublings(n.whole, 1, 2 * type.bias).scale(factor)
-        # An estimate of 0 * inf is NaN, which is what powr prescribes in each such case.
-        return [amend(select(abs(estimate) < reach(type) / LOG2_E, scaled, at_least(estimate * INF, 0)))]
+        # 0 * inf is NaN, which is what powr prescribes in each such case.
+        extent = exponent * unless_singular(abs(x), logarithm.high)
+        return [amend(select(abs(extent) < reach(type) / LOG2_E, scaled, at_least(extent * INF, 0)))]
 
-    usual = (x > 0) & (abs(estimate) < (type.bias - 3) / LOG2_E)
+    usual = ~outside(x, type.smallest_normal, INF) & (abs(estimate) < (type.bias - 3) / LOG2_E)
     return branch(~usual, unusual, [(factor.unsigned + n.power().unsigned).view(type)])[0]
 
 
@@ -38,13 +39,13 @@ def native_powr(x: Value, y: Value) -> Value:
     return native_exp2(y * log2(x)) if x.type is FLOAT else powr(x, y)
 
 
-def _unless_square(x: Value, exponent: Value, general: Callable[[], Value]) -> Value:
-    """Squares are common, and nearly always their exponent is a constant, so that this test costs nothing."""
-    return branch(exponent != 2, lambda: [general()], [x * x], rare=False)[0]
+def _unless_square(x: Value, exponent: Value, general: Value) -> Value:
+    """Squares are common, and nearly always their exponent is a constant, so that only the product is compiled."""
+    return select(exponent == 2, x * x, general)
 
 
 def pow_(x: Value, y: Value) -> Value:
-    return _unless_square(x, y, lambda: _power(x, y, lambda magnitude: _signed_power(x, y, magnitude)))
+    return _unless_square(x, y, _power(x, y, lambda magnitude: _signed_power(x, y, magnitude)))
 
 
 def _signed_power(x: Value, y: Value, magnitude: Value) -> Value:
@@ -61,7 +62,7 @@ def _with_sign(magnitude: Value, x: Value, n: Value) -> Value:
 def pown(x: Value, n: Value) -> Value:
     # A float cannot hold every 32-bit integer.
     y = exact_sum((n & ~0xFF).to(FLOAT), (n & 0xFF).to(FLOAT)) if x.type is FLOAT else n.to(x.type)
-    return _unless_square(x, n, lambda: _power(x, y, lambda magnitude: select(n == 0, 1, _with_sign(magnitude, x, n))))
+    return _unless_square(x, n, _power(x, y, lambda magnitude: select(n == 0, 1, _with_sign(magnitude, x, n))))
 
 
 def rootn(x: Value, n: Value) -> Value:

@@ -33,7 +33,7 @@ def erfc(x: Value) -> Value:
     high, low = terms("ln(2)", type)
     r = mad(n.whole, -low, fused(-a, a, n.whole * -high))
     numerator = [term * 2.0**-headroom for term in (1, *terms("erfc", type)[1:])]
-    tail = evaluate(numerator, a) / polynomial("erfc/denominator", a) * near_one("exp", r) * n.power()
+    tail = evaluate(numerator, a) / polynomial("erfc/denominator", a) * near_one("loose exp", r) * n.power()
     return select(x < 0, 2 - tail, tail)
 
 

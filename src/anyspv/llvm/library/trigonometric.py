@@ -17,7 +17,7 @@ HALVES, QUARTERS = 1, 2  # a turn has 2**1 and 2**2 of them
 def _reduce(a: Value, parts: int, *, halfway: bool = False, quick: bool = False) -> list[Value]:
     """r and an integer whose low bits are n, where a = n * step + r and a step is one of the parts of a turn.
 
-    `a` is not negative. `halfway` makes it a = (n - 1/2) * step + r. `quick` leaves out the huge arguments.
+    `a` is not negative. `halfway` makes it a = (n - 1/2) * step + r. `quick` is wrong for huge floats.
     """
     type = a.type
     share = 2 / 2**parts
@@ -30,9 +30,7 @@ def _reduce(a: Value, parts: int, *, halfway: bool = False, quick: bool = False)
     for part in terms("pi", type):
         r = fused(n, -part * share, r)
     if quick and type is FLOAT:
-        # The result then means nothing, but stays in the function's range. Infinity has already become NaN.
-        limit = 1.02 * share * math.pi / 2
-        return [clamp(r, -limit, limit), shifted.unsigned]
+        return [r, shifted.unsigned]
     # Up to here the rounding of the quotient moves r by less than the polynomials allow for.
     huge = a > 2.0 ** (type.fraction_bits - 6)
     return branch(huge, lambda: _reduce_huge(a, parts, halfway), [r, shifted.unsigned])
@@ -82,30 +80,30 @@ def _sign_bit(n: Value, bit: int) -> Value:
     return n << n.type.width - 1 - bit
 
 
+def _wide_sine(r: Value) -> Value:
+    """For r from -pi/2 to pi/2. Rounding would take a few results past 1, where acos and the like give NaN."""
+    return clamp(odd_polynomial("wide sin", r, r * r), -1, 1)
+
+
 def sin(x: Value, quick: bool = False) -> Value:
     r, n = _reduce(abs(x), HALVES, quick=quick)
-    return flip_sign(odd_polynomial("wide sin", r, r * r), _sign_bit(n, 0) ^ x.unsigned)
+    return flip_sign(_wide_sine(r), _sign_bit(n, 0) ^ x.unsigned)
 
 
 def cos(x: Value, quick: bool = False) -> Value:
     r, n = _reduce(abs(x), HALVES, halfway=True, quick=quick)
-    return flip_sign(odd_polynomial("wide sin", r, r * r), _sign_bit(n, 0))
+    return flip_sign(_wide_sine(r), _sign_bit(n, 0))
 
 
-def _sine_and_cosine(r: Value, n: Value) -> tuple[Value, Value]:
-    """Of r plus n quarter turns."""
+def sincos(x: Value) -> tuple[Value, Value]:
+    r, n = _reduce(abs(x), QUARTERS)
     z = r * r
     sine, cosine = odd_polynomial("sin", r, z), mad(z, polynomial("cos", z), 1)
     swap = _sign_bit(n, 0).signed < 0
     return (
-        flip_sign(select(swap, cosine, sine), _sign_bit(n, 1)),
+        flip_sign(select(swap, cosine, sine), _sign_bit(n, 1) ^ x.unsigned),
         flip_sign(select(swap, sine, cosine), _sign_bit(n + 1, 1)),
     )
-
-
-def sincos(x: Value) -> tuple[Value, Value]:
-    sine, cosine = _sine_and_cosine(*_reduce(abs(x), QUARTERS))
-    return flip_sign(sine, x), cosine
 
 
 def tan(x: Value, quick: bool = False) -> Value:
@@ -120,26 +118,25 @@ def tan(x: Value, quick: bool = False) -> Value:
 native_sin, native_cos, native_tan = (partial(function, quick=True) for function in (sin, cos, tan))
 
 
-def _of_half_turns(x: Value) -> tuple[Value, Value]:
-    """sin(pi x) and cos(pi x). A sine of 0 has the sign of x, and a cosine of 0 is positive."""
-    a = abs(x)
-    within_turn = mad(rint(a * 0.5), -2, a)
-    shifted = mad(within_turn, 2, shifter(x.type))
-    rest = mad(shifted - shifter(x.type), -0.5, within_turn)
-    pi = pair("pi", x)
-    sine, cosine = _sine_and_cosine(mad(rest, pi.high, rest * pi.low), shifted.unsigned)
-    # Adding 0 turns -0 into 0.
-    return flip_sign(sine + 0, x), cosine + 0
+def _within_turn(x: Value) -> Value:
+    """|x| less a multiple of 2, from -1 to 1."""
+    return mad(rint(abs(x) * 0.5), -2, abs(x))
+
+
+def _sine_of_half_turns(r: Value) -> Value:
+    pi = pair("pi", r)
+    return _wide_sine(mad(r, pi.high, r * pi.low))
 
 
 def sinpi(x: Value) -> Value:
-    return _of_half_turns(x)[0]
+    w = _within_turn(x)
+    # Mirroring at -1/2 and 1/2 is exact, and leaves +0 for every integer.
+    return flip_sign(_sine_of_half_turns(clamp(w, -1 - w, 1 - w)), x)
 
 
 def cospi(x: Value) -> Value:
-    return _of_half_turns(x)[1]
+    return _sine_of_half_turns(0.5 - abs(_within_turn(x)))
 
 
 def tanpi(x: Value) -> Value:
-    sine, cosine = _of_half_turns(x)
-    return sine / cosine
+    return sinpi(x) / cospi(x)
