@@ -8,7 +8,7 @@ from typing import Any
 from anyspv.environments import registry
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.spirv.grammar import Decoration, Op
-from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONSTANT_OPS
 from anyspv.transforms import layout
@@ -27,6 +27,7 @@ UNCONDITIONAL = {
 """Each of these is the plain instruction with a condition in front."""
 
 SETTABLE_OPS = frozenset({Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse})
+_FIXED_OPS = (Op.ConstantTrue, Op.ConstantFalse)
 _TELLING_OPS = {*UNCONDITIONAL, *TESTS, Op.ConditionalCopyObjectINTEL, Op.Decorate, Op.DecorateId, Op.ModuleProcessed}
 
 
@@ -43,6 +44,22 @@ def conditions_in(inst: Instruction) -> tuple[Id, ...]:
     if inst.op in (Op.Decorate, Op.DecorateId) and inst.operands[1] is Decoration.ConditionalINTEL:
         return inst.operands[2:]
     return ()
+
+
+def condition_of(module: Module, inst: Instruction) -> Id:
+    """The condition that an instruction is decorated with, or NO_ID."""
+    condition: Id = module.decorations_of(inst.id).get(Decoration.ConditionalINTEL, [NO_ID])[0]
+    return condition
+
+
+def unconditional(inst: Instruction) -> Instruction:
+    return Instruction(UNCONDITIONAL[inst.op], operands=inst.operands[1:]) if inst.op in UNCONDITIONAL else inst
+
+
+def registry_note(inst: Instruction) -> str:
+    """The version of the registry, if this instruction tells it."""
+    text: str = inst.operands[0] if inst.op is Op.ModuleProcessed else ""
+    return text.removeprefix(REGISTRY_NOTE) if text.startswith(REGISTRY_NOTE) else ""
 
 
 def is_multi_target(module: Module) -> bool:
@@ -68,7 +85,6 @@ class Conditions:
             inst.id: inst for inst in self.sections.declarations if inst.op in CONSTANT_OPS or inst.op in TESTS
         }
         self.used: dict[Id, None] = {}  # in order
-        self._excluded: dict[Id, set[Id]] = {}
         for inst in module.instructions:
             if inst.op in _TELLING_OPS:
                 self._check(inst)
@@ -85,31 +101,22 @@ class Conditions:
             raise module.error(InvalidModuleError, inst, "its type is not Boolean")
         if inst.op is Op.SpecConstantArchitectureINTEL and inst.operands[2] not in COMPARISONS:
             raise module.error(InvalidModuleError, inst, f"opcode {inst.operands[2]} is not an unsigned comparison")
-        if inst.op is Op.ModuleProcessed and inst.operands[0].startswith(REGISTRY_NOTE):
-            version = inst.operands[0].removeprefix(REGISTRY_NOTE)
-            if version != str(registry.VERSION):
-                cause = f"it uses version {version} of the targets registry, and anyspv has {registry.VERSION}"
-                raise module.error(UnsupportedError, inst, cause, "link the variants again with anyspv")
+        if (version := registry_note(inst)) not in ("", str(registry.VERSION)):
+            cause = f"it uses version {version} of the targets registry, and anyspv has {registry.VERSION}"
+            raise module.error(UnsupportedError, inst, cause, "link the variants again with anyspv")
 
     @cached_property
     def inputs(self) -> set[Id]:
         """The conditions and tests, and every constant that they are computed from."""
         edges = {key: [used for used in inst.uses() if used in self.constants] for key, inst in self.constants.items()}
-        return reach(edges, [*self.used, *(key for key, inst in self.constants.items() if inst.op in TESTS)])
-
-    def excluded_by(self, condition: Id) -> set[Id]:
-        """Conditions that are plainly false wherever this one is true."""
-        if condition not in self._excluded:
-            implied, pending = set(), [(condition, True)]
-            while pending:
-                key, truth = fact = pending.pop()
-                if fact not in implied and key in self.constants:
-                    implied.add(fact)
-                    op, operands = logic(self.constants[key])
-                    if op is Op.LogicalNot or op is (Op.LogicalAnd if truth else Op.LogicalOr):
-                        pending += [(operand, truth != (op is Op.LogicalNot)) for operand in operands]
-            self._excluded[condition] = {key for key, truth in implied if not truth}
-        return self._excluded[condition]
+        # A base's condition may be there only to name it.
+        tested = {key for key, inst in self.constants.items() if inst.op in TESTS}
+        for key, inst in self.constants.items():
+            operands = set(logic(inst)[1])
+            fixed = {each for each in operands if self.module.definitions[each].op in _FIXED_OPS}
+            if operands - fixed and operands - fixed <= tested:
+                tested.add(key)
+        return reach(edges, [*self.used, *tested])
 
 
 class Decisions:

@@ -49,7 +49,9 @@ def _split(names: Names) -> list[Name]:
 
 
 def _allowed(table: registry.Table, name: Name | None) -> set[int]:
-    return {value for value in [table.find(name)] if value is not None} if name else set(table.values.values())
+    if name is None or name == "":
+        return set(table.values.values())
+    return {value for value in [table.find(name)] if value is not None}
 
 
 def _require(name: Name, tables: list[registry.Table], what: str) -> None:
@@ -93,8 +95,8 @@ class Selector:
         return cls(**known, capabilities=capabilities, partial=partial)
 
     def overridden(self, features: Names | None, capabilities: Names | None, **names: Name | None) -> "Selector":
-        """With the fields that the caller gives, checked. As in llvm-spirv, the number 0 leaves a field out."""
-        given: dict[str, Any] = {key: name for key, name in names.items() if name not in (None, 0, "0")}
+        """With the fields that the caller gives, checked."""
+        given: dict[str, Any] = {key: name for key, name in names.items() if name is not None}
         if features is not None:
             given["features"] = frozenset(_split(features))
         if capabilities is not None:

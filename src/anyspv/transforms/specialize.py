@@ -2,28 +2,32 @@
 
 from collections.abc import Iterable, Iterator
 
-from anyspv.environments.model import Environment
+from anyspv.environments.sources import EnvironmentSource, environment
 from anyspv.errors import ArgumentError, Error, InvalidModuleError, UnsupportedError
 from anyspv.spirv.constants import to_signed
 from anyspv.spirv.grammar import Capability, Decoration, Op
-from anyspv.spirv.instruction import NO_ID, Id, Instruction
+from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
+from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
 from anyspv.transforms.dead_code import reach
 from anyspv.transforms.decisions import (
     EXTENSION,
-    REGISTRY_NOTE,
     SETTABLE_OPS,
     UNCONDITIONAL,
     Conditions,
     Decisions,
+    condition_of,
     conditions_in,
     head,
     is_multi_target,
+    registry_note,
+    unconditional,
 )
 from anyspv.transforms.selector import TESTS, Name, Names, Selector, Truth
 from anyspv.transforms.spec_values import SpecValues, given_bits
+from anyspv.transforms.spirv_link_faults import mended
 from anyspv.transforms.variants import explain
 
 _OWN_CAPABILITIES = (Capability.SpecConditionalINTEL, Capability.FunctionVariantsINTEL)
@@ -36,7 +40,7 @@ _OPEN_DECORATIONS = frozenset(
 
 def specialize(
     module: ModuleSource,
-    env: Environment | None = None,
+    env: EnvironmentSource | None = None,
     *,
     spec: SpecValues | None = None,
     defaults: bool = False,
@@ -57,14 +61,14 @@ def specialize(
     `spec` freezes specialisation constants, by SpecId or name. `defaults` freezes the others too.
     """
     module = load(module)
-    selector = Selector.of(env, partial).overridden(
+    selector = Selector.of(None if env is None else environment(env), partial).overridden(
         features, capabilities, target=target, category=category, family=family, architecture=architecture
     )
     given = given_bits(module, spec)
     if not (given or is_multi_target(module) or (defaults and any(inst.op in _OPEN_OPS for inst in head(module)))):
         return module
-    result = _Pruner(Decisions(Conditions(module), selector, given, defaults)).instructions()
-    return module if tuple(result) == module.instructions else module.rewritten(result)
+    result = _Pruner(Decisions(Conditions(mended(module)), selector, given, defaults)).instructions()
+    return module if tuple(result) == module.instructions else repaired(module.rewritten(result))
 
 
 class _Pruner:
@@ -87,12 +91,8 @@ class _Pruner:
             result = [inst for inst in result if not _declares_extension(inst)]
         return result
 
-    def _condition(self, inst: Instruction) -> Id:
-        condition: Id = self.module.decorations_of(inst.id).get(Decoration.ConditionalINTEL, [NO_ID])[0]
-        return condition
-
     def _truth(self, inst: Instruction) -> Truth:
-        condition = self._condition(inst)
+        condition = condition_of(self.module, inst)
         return self.decisions.truth(condition) if condition else True
 
     def _is_ruled_out(self, inst: Instruction) -> bool:
@@ -104,32 +104,29 @@ class _Pruner:
         return self.module.error(UnsupportedError, inst, f"{cause}: {reason}" if reason else cause, remedy)
 
     def _code(self, code: Iterable[Instruction]) -> Iterator[Instruction]:
-        dead_function, excluded = False, set[Id]()
+        dead_function = False
         made: dict[object, Id] = {}  # the conditional calls just before this instruction
         for inst in code:
             if inst.op is Op.Function:
                 dead_function = self._is_ruled_out(inst)
-                # spirv-link has the base call every variant's entry point, which is invalid even while undecided.
-                excluded = self.decisions.conditions.excluded_by(self._condition(inst))
-            dead = dead_function or self._is_ruled_out(inst) or self._condition(inst) in excluded
-            if dead or self._repeats_call(inst, made):
+            if dead_function or self._is_ruled_out(inst) or self._repeats_call(inst, made):
                 self.gone.add(inst.id)
             else:
-                yield self._copy(inst, excluded) if inst.op is Op.ConditionalCopyObjectINTEL else inst
+                yield self._copy(inst) if inst.op is Op.ConditionalCopyObjectINTEL else inst
 
     def _repeats_call(self, inst: Instruction, made: dict[object, Id]) -> bool:
         """Whether a call is to a later variant of the function just called. spirv-link lets conditions overlap."""
-        if inst.op is not Op.FunctionCall or not self._condition(inst):
+        if inst.op is not Op.FunctionCall or not condition_of(self.module, inst):
             made.clear()
             return False
         callee, *arguments = inst.operands
         name = self.module.names.get(callee)
         return bool(name and self._truth(inst)) and made.setdefault((name, *arguments), callee) != callee
 
-    def _copy(self, inst: Instruction, excluded: set[Id]) -> Instruction:
+    def _copy(self, inst: Instruction) -> Instruction:
         kept: list[Id] = []
         for condition, value in zip(inst.operands[::2], inst.operands[1::2], strict=True):
-            truth = condition not in excluded and self.decisions.truth(condition)
+            truth = self.decisions.truth(condition)
             if truth and not kept:
                 return inst._replace(op=Op.CopyObject, operands=(value,))
             if truth is not False:
@@ -175,7 +172,7 @@ class _Pruner:
             if inst.op in layout.ENTRY_OPS:
                 result += filter(None, [entries.get(id(inst))])
             elif inst.op in (Op.Capability, Op.Extension) or (inst.op in UNCONDITIONAL and truths[0]):
-                inst = _unconditional(inst)
+                inst = unconditional(inst)
                 result += [] if inst in stated else [inst]
                 stated.add(inst)
             elif not (truths and truths[0] is not None) and not self._is_stale(inst, entered, frozen):
@@ -187,10 +184,7 @@ class _Pruner:
             return inst.operands[0] not in entered
         if inst.op is Op.Decorate:
             return inst.operands[0] in frozen and inst.operands[1] in _OPEN_DECORATIONS
-        # spirv-link writes this even into SPIR-V 1.0, which does not have it.
-        return (bool(inst.id) and inst.id in self.gone) or (
-            inst.op is Op.ModuleProcessed and self.module.version < (1, 1)
-        )
+        return bool(inst.id) and inst.id in self.gone
 
     def _entries(self, entries: list[Instruction]) -> dict[int, Instruction]:
         """What becomes of each entry point that stays, by its identity. Of several with one name, the first wins."""
@@ -198,9 +192,9 @@ class _Pruner:
         earlier: dict[object, Truth] = {}
         for inst in entries:
             truth = self.decisions.truth(inst.operands[0]) if inst.op in UNCONDITIONAL else True
-            name = (_unconditional(inst).operands[0], layout.entry_name(inst))
+            name = (unconditional(inst).operands[0], layout.entry_name(inst))
             if truth is not False and not earlier.get(name):
-                kept[id(inst)] = _unconditional(inst) if truth and name not in earlier else inst
+                kept[id(inst)] = unconditional(inst) if truth and name not in earlier else inst
                 earlier[name] = truth
         if entries and not kept:
             raise self._no_variant(entries[0], "no kernel in the module is for this device")
@@ -236,13 +230,7 @@ class _Pruner:
                 raise self.module.error(InvalidModuleError, inst, cause, "link the variants again with anyspv")
 
 
-def _unconditional(inst: Instruction) -> Instruction:
-    return Instruction(UNCONDITIONAL[inst.op], operands=inst.operands[1:]) if inst.op in UNCONDITIONAL else inst
-
-
 def _declares_extension(inst: Instruction) -> bool:
     if inst.op is Op.Capability:
         return inst.operands[0] in _OWN_CAPABILITIES
-    if inst.op is Op.ModuleProcessed:
-        return bool(inst.operands[0].startswith(REGISTRY_NOTE))
-    return inst.op is Op.Extension and inst.operands[0] == EXTENSION
+    return bool(registry_note(inst)) or (inst.op is Op.Extension and inst.operands[0] == EXTENSION)

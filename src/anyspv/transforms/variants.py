@@ -21,6 +21,11 @@ MAX_FACTS = 32
 Fact = tuple[str, str]  # a sentence with a gap, and what fills it
 
 _JOINERS = {Op.LogicalOr: "or", Op.LogicalAnd: "and"}
+# The extension has no test for a category alone, so a linker lists its families.
+_WHOLE_CATEGORIES = {
+    " or ".join(f"{name}/{family}" for family in registry.families(value).values): name
+    for name, value in registry.CATEGORIES.values.items()
+}
 
 
 class Variant(NamedTuple):
@@ -131,7 +136,8 @@ class _Catalogue:
         if op is Op.LogicalNot:
             return f"not {parts[0]}"
         neutral = "false" if op is Op.LogicalOr else "true"  # what partial specialisation leaves behind
-        return f" {_JOINERS[op]} ".join(part for part in parts if part != neutral) or neutral
+        text = f" {_JOINERS[op]} ".join(part for part in parts if part != neutral) or neutral
+        return _WHOLE_CATEGORIES.get(text, text)
 
     def facts(self, decisions: Decisions) -> dict[Id, list[Fact]]:
         """For each condition, what settles it."""

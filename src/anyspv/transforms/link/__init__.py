@@ -1,0 +1,85 @@
+"""Link modules into one, and join function variants into a multi-target module.
+
+Ordinary linking is the case with no variants. The steps, a file each:
+
+    units      the inputs side by side, with equal types and constants merged
+    symbols    who defines each name; uses become placeholders, with bridges where pointer types differ
+    sharing    equal functions and variables are kept once
+    presence   under which variants each thing must exist
+    writer     placeholders become direct or conditional uses, and presences become conditions
+"""
+
+from collections.abc import Iterable, Mapping
+
+from anyspv.errors import ArgumentError
+from anyspv.files import StrPath
+from anyspv.spirv.grammar import Capability
+from anyspv.spirv.loader import ModuleSource, load
+from anyspv.spirv.module import Module
+from anyspv.transforms.link.conditions import Condition, all_of, on_capabilities, parse
+from anyspv.transforms.link.symbols import Symbols
+from anyspv.transforms.link.tables import read_architectures, read_targets
+from anyspv.transforms.link.units import BASE, Combined, Unit
+from anyspv.transforms.link.writer import Writer
+
+MAX_VARIANTS = 256
+
+Variants = Mapping[ModuleSource, str] | Iterable[tuple[ModuleSource, str]]
+
+
+def link(
+    *modules: ModuleSource | list[ModuleSource] | tuple[ModuleSource, ...],
+    variants: Variants = (),
+    targets: StrPath | None = None,
+    architectures: StrPath | None = None,
+    capabilities: bool = False,
+    library: bool = False,
+    allow_unresolved: bool = False,
+) -> Module:
+    """Link `modules`, given singly or in a list, and join variants to them.
+
+    `variants` pairs modules with conditions such as "x86_64+avx2"; of two that both match, the earlier wins.
+    `targets` and `architectures` are spirv-link's CSV files, and make variants of the modules that they list.
+    `capabilities` makes variants of all modules but the first, each needing the capabilities that it declares.
+    The first module is always the base, and its rows limit the devices that get it.
+
+    `library` keeps the exports and, like `allow_unresolved`, leaves open the imports that nothing defines.
+    """
+    plain = [load(each) for group in modules for each in (group if isinstance(group, list | tuple) else [group])]
+    pairs = _pairs(variants)
+    loaded = plain + [load(module) for module, _ in pairs]
+    if not loaded:
+        raise ArgumentError("there is nothing to link", remedy="give at least one module")
+    sources = [module.source for module in loaded]
+    tables = [
+        {len(plain) + n: parse(text) for n, (_, text) in enumerate(pairs)},
+        read_targets(targets, sources) if targets else {},
+        read_architectures(architectures, sources) if architectures else {},
+        {n: _declared(module) for n, module in enumerate(loaded) if capabilities and (n or not plain)},
+    ]
+    units, count = [], 0
+    for n, module in enumerate(loaded):
+        parts = [table[n] for table in tables if n in table]
+        is_variant = bool(parts and (n or not plain))
+        count += is_variant
+        units.append(Unit(module, count if is_variant else BASE, all_of(parts) if parts else None))
+    if count > MAX_VARIANTS:
+        raise ArgumentError(
+            f"there are {count} variants, and the limit is {MAX_VARIANTS}", remedy="ship several modules"
+        )
+    combined = Combined(sorted(units, key=lambda unit: unit.variant))
+    linked = Writer(combined, Symbols(combined, library, library or allow_unresolved)).module()
+    # Validation finds what only the whole shows, such as recursion through several modules.
+    return load(Module(linked.header, linked.instructions, "<linked>"))
+
+
+def _pairs(variants: Variants) -> list[tuple[ModuleSource, str]]:
+    pairs = list(variants.items() if isinstance(variants, Mapping) else variants)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str) for pair in pairs):
+        remedy = 'give pairs of a module and its condition, as in {"fast.spv": "x86_64+avx2"}'
+        raise ArgumentError("a variant has no condition", place="variants", remedy=remedy)
+    return pairs
+
+
+def _declared(module: Module) -> Condition:
+    return on_capabilities(Capability.by_name[name] for name in module.capabilities - {"Linkage"} | {"Kernel"})
