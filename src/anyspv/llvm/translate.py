@@ -68,10 +68,11 @@ def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
     A hint that needs a later version raises the version only with `keep_hints`.
     """
     from anyspv.transforms.fitting import Fitting
+    from anyspv.transforms.gaps import Survey
 
     # Fitting keeps the hints that the module's stated version has.
     module = module.rewritten(module.instructions, max(env.versions) if keep_hints else min(env.versions))
-    return Fitting(module, replace(env, imports=frozenset({"*"}))).run(module).require(everything=True)
+    return Fitting(module, Survey(module, replace(env, imports=frozenset({"*"})))).run().require(everything=True)
 
 
 def to_spirv(

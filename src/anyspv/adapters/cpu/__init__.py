@@ -6,9 +6,10 @@ from functools import cache
 
 from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options, Span
 from anyspv.adapters.cpu import memory
+from anyspv.adapters.cpu.checked.arrays import TrackedBuffer
+from anyspv.environments import translated
 from anyspv.environments.host import host_identity
 from anyspv.environments.model import Environment, Limits
-from anyspv.llvm import support
 from anyspv.llvm.primitives import MAX_WORK_GROUP_SIZE
 from anyspv.spirv.grammar import VERSIONS
 from anyspv.spirv.module import Module
@@ -28,9 +29,9 @@ def _environment() -> Environment:
     return Environment(
         name="cpu",
         versions=frozenset(VERSIONS),
-        capabilities=support.CAPABILITIES,
-        extensions=support.EXTENSIONS,
-        instruction_sets=support.INSTRUCTION_SETS,
+        capabilities=translated.CAPABILITIES,
+        extensions=translated.EXTENSIONS,
+        instruction_sets=translated.INSTRUCTION_SETS,
         limits=LIMITS,
         identity=host_identity(),
     )
@@ -55,7 +56,7 @@ class CpuAdapter:
 
     def allocate(self, nbytes: int) -> Buffer:
         _start()
-        return memory.allocate(nbytes)
+        return TrackedBuffer(*memory.allocate(nbytes))
 
     def share(self, address: int, nbytes: int) -> Buffer:
         return memory.HostBuffer(address, nbytes)
@@ -67,6 +68,10 @@ class CpuAdapter:
         destination.cast("B")[:] = memory.view(span.buffer.address + span.start, span.nbytes)
 
     def load(self, module: Module, options: Options) -> LoadedProgram:
+        if options.checked:
+            from anyspv.adapters.cpu.checked.kernel import CheckedProgram
+
+            return CheckedProgram(module, options)
         return _start()(module, options)
 
 
