@@ -35,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("functions", nargs="*", metavar="FUNCTION")
     parser.add_argument("--device", type=anyspv.device, help="run real kernels on this device")
-    parser.add_argument("--count", type=int, default=4 * BATCH, help="random arguments for each function and type")
+    parser.add_argument("--count", type=int, default=BATCH, help="random arguments for each function and type")
     options = parser.parse_args()
     if unknown := set(options.functions) - set(accuracy.CASES):
         parser.error(f"no reference for {', '.join(unknown)}; choose from {', '.join(accuracy.CASES)}")

@@ -72,6 +72,15 @@ def test_prescribed_results_are_exact(name, dtype):
         assert extended(name, *operands, fuse=fuse).tolist() == wanted.tolist()
 
 
+@pytest.mark.parametrize(("dtype", "limit"), [(FLOAT, 2**20), (DOUBLE, 2**49)])
+def test_whole_powers_of_integers_are_exact(dtype, limit):
+    rows = [(x, n, x**n) for x in range(-40, 41) for n in range(50) if abs(x**n) < limit]
+    x, n, wanted = np.array(rows, dtype).T
+
+    assert (extended("pow", x, n) == wanted).all()
+    assert (extended("pown", x, n.astype(np.int32)) == wanted).all()
+
+
 @pytest.mark.parametrize("dtype", [FLOAT, DOUBLE])
 @pytest.mark.parametrize(("name", "peak"), [("sin", np.pi / 2), ("cos", 0), ("sinpi", 0.5), ("tanh", 9), ("erf", 4)])
 def test_no_result_exceeds_one(name, peak, dtype):

@@ -10,6 +10,7 @@ from anyspv.llvm.library.scalars import FLOAT, INF, NAN
 
 
 def _split_normal(x: Value) -> tuple[Value, Value]:
+    """e, as a float, and f."""
     type, bits = x.type, x.signed
     offset = bits - type.encode(math.sqrt(0.5))
     f = (bits - (offset & -(1 << type.fraction_bits))).view(type) - 1
@@ -53,11 +54,6 @@ def _excess(f: Value) -> tuple[Value, Value]:
     return s, mad(z + z, polynomial("atanh", z), -f)
 
 
-def _natural(e: Value, f: Value) -> Value:
-    high, low = terms("ln(2)", f.type)
-    return mad(e, high, f + mad(*_excess(f), e * low))
-
-
 def log(x: Value) -> Value:
     e, f = _split(x)
     return mad(e, math.log(2), mad(*_excess(f), f))
@@ -88,7 +84,9 @@ def log1p(x: Value, doublings: Operand = 0) -> Value:
     # The sum has lost the low bits of x, so find f again from x itself.
     shrink = power_of_two((shifter(type) - e).signed, type)
     f = select((x > -1) & (x < 1 / type.epsilon), mad(x, shrink, shrink - 1), f)
-    return copysign(_natural(e + doublings, f), x)
+    e += doublings
+    high, low = terms("ln(2)", type)
+    return copysign(mad(e, high, f + mad(*_excess(f), e * low)), x)
 
 
 def log_pair(x: Value) -> Pair:

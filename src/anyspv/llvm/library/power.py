@@ -5,7 +5,7 @@ from collections.abc import Callable
 from anyspv.llvm.library.coefficients import terms
 from anyspv.llvm.library.exponential import LOG2_E, doublings, native_exp2, near_one, reach
 from anyspv.llvm.library.expression import Value, at_least, branch, select
-from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, outside, trunc
+from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, outside, rint
 from anyspv.llvm.library.logarithm import log2, log_pair, unless_singular
 from anyspv.llvm.library.pairs import Pair, exact_sum
 from anyspv.llvm.library.scalars import FLOAT, INF, INT, NAN
@@ -39,18 +39,19 @@ def native_powr(x: Value, y: Value) -> Value:
     return native_exp2(y * log2(x)) if x.type is FLOAT else powr(x, y)
 
 
-def _unless_square(x: Value, exponent: Value, general: Value) -> Value:
-    """Squares are common, and nearly always their exponent is a constant, so that only the product is compiled."""
-    return select(exponent == 2, x * x, general)
+def _exact_where_expected(x: Value, y: Value, power: Value) -> Value:
+    """Programs truncate such results as pow(10, 3). A constant y, as is usual, leaves little of this."""
+    whole = (rint(y) == y) & (y > 0) & (rint(x) == x)
+    return select(y == 2, x * x, select(whole, rint(power), power))
 
 
 def pow_(x: Value, y: Value) -> Value:
-    return _unless_square(x, y, _power(x, y, lambda magnitude: _signed_power(x, y, magnitude)))
+    return _exact_where_expected(x, y, _power(x, y, lambda magnitude: _signed_power(x, y, magnitude)))
 
 
 def _signed_power(x: Value, y: Value, magnitude: Value) -> Value:
-    whole = trunc(y) == y
-    odd = whole & (trunc(y * 0.5) != y * 0.5)
+    whole = rint(y) == y
+    odd = whole & (rint(y * 0.5) != y * 0.5)
     magnitude = select((y == 0) | (x == 1) | ((x == -1) & whole), 1, magnitude)
     return select((x < 0) & (x > -INF) & ~whole, NAN, select(odd & has_sign(x), -magnitude, magnitude))
 
@@ -62,7 +63,8 @@ def _with_sign(magnitude: Value, x: Value, n: Value) -> Value:
 def pown(x: Value, n: Value) -> Value:
     # A float cannot hold every 32-bit integer.
     y = exact_sum((n & ~0xFF).to(FLOAT), (n & 0xFF).to(FLOAT)) if x.type is FLOAT else n.to(x.type)
-    return _unless_square(x, n, _power(x, y, lambda magnitude: select(n == 0, 1, _with_sign(magnitude, x, n))))
+    power = _power(x, y, lambda magnitude: select(n == 0, 1, _with_sign(magnitude, x, n)))
+    return _exact_where_expected(x, n.to(x.type), power)
 
 
 def rootn(x: Value, n: Value) -> Value:
