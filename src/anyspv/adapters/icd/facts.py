@@ -44,6 +44,11 @@ class Info(IntEnum):
 _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
+# Known miscompilations by platform name, each of which has a retargeting rule.
+_CPU_QUIRKS = {
+    "Intel": ("shared-byval",),
+    "Portable Computing Language": ("shared-byval", "converged-subgroups", "missing-broadcast"),
+}
 
 
 class DeviceInfo:
@@ -117,8 +122,9 @@ def _features(info: DeviceInfo) -> set[str]:
 
 
 def _quirks(info: DeviceInfo, platform: str) -> set[str]:
-    is_affected = "Portable Computing Language" in platform or ("Intel" in platform and info.is_cpu)
-    return {"shared-byval"} if is_affected else set()
+    if not info.is_cpu:
+        return set()
+    return {quirk for name, quirks in _CPU_QUIRKS.items() if name in platform for quirk in quirks}
 
 
 def environment_of(info: DeviceInfo, platform: str) -> Environment:
