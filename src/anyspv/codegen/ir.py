@@ -78,6 +78,7 @@ class Variable(NamedTuple):
     size: int
     alignment: int
     data: bytes | None = None
+    name: str = ""  # in LLVM's text
 
 
 @dataclass(eq=False, slots=True, repr=False)

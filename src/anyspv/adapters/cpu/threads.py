@@ -61,7 +61,7 @@ class Pool:
         functions: dict[str, Callable[..., int]] = {
             name: kind(self._library[name]) for name, kind in _PROTOTYPES.items()
         }
-        self._reset, self._serve, self._start, self._continue, self._cancel = functions.values()
+        self._reset, self._serve, self._start, self._continue, self.cancel = functions.values()
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -79,7 +79,7 @@ class Pool:
             threading.Thread(target=self._serve, args=(self._helpers,), name="anyspv-cpu", daemon=True).start()
 
     def _stop(self) -> None:
-        self._cancel()
+        self.cancel()
         while not self._continue():
             pass
         self._unfinished = None

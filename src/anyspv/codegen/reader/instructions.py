@@ -52,7 +52,7 @@ def _alloca(values: Values, tokens: Tokens, op: str) -> list[Node]:
     size = syntax.size_of(tokens.type())
     if tokens.accept(",") and tokens.peek().startswith("i"):
         size *= values.scalar(tokens).attr
-    return [Node("variable", "ptr", attr=Variable(size, tokens.number_after("align", 1)))]
+    return [Node("variable", "ptr", attr=Variable(size, tokens.number_after("align", 1), None, tokens.items[0]))]
 
 
 def _access(tokens: Tokens, at: int = 0, operation: str = "") -> Access:

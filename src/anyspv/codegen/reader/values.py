@@ -41,7 +41,7 @@ class Values:
         if token in self.named:
             return self.named[token]
         if token in self._globals:
-            self.named[token] = [self._variable(Tokens(self._globals[token]), str(type_))]
+            self.named[token] = [self._variable(token, Tokens(self._globals[token]), str(type_))]
             return self.named[token]
         if token in _KEYWORDS:
             return [const(scalar, _KEYWORDS[token]) for scalar in scalars(type_)]
@@ -77,7 +77,7 @@ class Values:
         tokens.expect(")")
         return nodes
 
-    def _variable(self, tokens: Tokens, pointer: str) -> Node:
+    def _variable(self, name: str, tokens: Tokens, pointer: str) -> Node:
         is_constant = "constant" in tokens.words_before_type()
         type_ = tokens.type()
         size, data = syntax.size_of(type_), None
@@ -93,7 +93,7 @@ class Values:
                 image[at : at + ir.size_of(node.type)] = node.attr.to_bytes(ir.size_of(node.type), "little")
             data = bytes(image)
         alignment = tokens.number_after("align", syntax.alignment_of(type_))
-        return Node("variable", pointer, attr=Variable(size, alignment, data))
+        return Node("variable", pointer, attr=Variable(size, alignment, data, name))
 
     def cast(self, tokens: Tokens, op: str, flags: frozenset[str] = ir.NO_FLAGS) -> list[Node]:
         parts = self.typed(tokens)

@@ -1,0 +1,43 @@
+"""From a module to checked code for a CPU."""
+
+from typing import NamedTuple
+
+from anyspv.codegen.checks.guards import add_guards
+from anyspv.codegen.checks.instrument import Checks, instrument
+from anyspv.codegen.checks.protocol import WORD, extra_offsets
+from anyspv.codegen.cpu.driver import write_driver
+from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Plan
+from anyspv.codegen.cpu.space import choose_space
+from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.cpu.vectorise import vectorise
+from anyspv.codegen.entry import Field, argument_fields
+from anyspv.codegen.frontend import primitives_in, to_kernel_ir
+from anyspv.llvm.kernel import translate_kernel
+from anyspv.llvm.neutral.positions import Position
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+
+class CheckedCode(NamedTuple):
+    text: str  # LLVM IR for any launch, called as codegen/cpu/plan.py says
+    plan: Plan
+    checks: Checks
+    positions: tuple[Position, ...]
+    formats: tuple[str, ...]
+
+
+def generate_checked(module: Module, signature: Signature, target: Target, width: int | None) -> CheckedCode:
+    """Work-items run one at a time, or a sub-group at a time if the kernel has any use for those.
+
+    `width` only sets the size of sub-groups, as it does without checks.
+    """
+    code = translate_kernel(module, signature.name, positions=True)
+    text = add_guards(module, code)
+    # Faults are ranked by work-group, so work-groups are always the units, as they are with local memory.
+    space = choose_space({}, primitives_in(text), True, signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    function = to_kernel_ir(text, signature, bodies=space.bodies(), declarations=space.declarations())
+    checks = instrument(function, module, signature, space.subgroup_size)
+    kernel = vectorise(function, space, target, 1)
+    extras = [Field(offset, "i64", WORD, "number") for offset in extra_offsets(signature).values()]
+    driver = write_driver(kernel, [*argument_fields(signature), *extras], target)
+    return CheckedCode(driver, kernel.plan, checks, code.positions, code.formats)
