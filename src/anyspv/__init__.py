@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from anyspv.runtime.arrays import DeviceArray
     from anyspv.runtime.device import Device
     from anyspv.runtime.discovery import device, devices
-    from anyspv.runtime.kernel import Event, Kernel
+    from anyspv.runtime.kernel import Kernel
+    from anyspv.runtime.launcher import Event
     from anyspv.runtime.program import Program, build
     from anyspv.spirv.module import Module
     from anyspv.transforms.link import link
@@ -31,7 +32,7 @@ _HOMES = {
     "retarget": "transforms.retarget",
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
-    "Event": "runtime.kernel",
+    "Event": "runtime.launcher",
     "Kernel": "runtime.kernel",
     "Local": "runtime.arguments",
     "Program": "runtime.program",

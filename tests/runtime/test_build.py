@@ -1,3 +1,4 @@
+import logging
 import pickle
 import subprocess
 import sys
@@ -123,11 +124,15 @@ def test_device_by_name(device, monkeypatch):
     assert device in anyspv.devices()
 
 
-def test_kernel_pickles_and_builds_once():
+def test_kernel_pickles_and_builds_once(caplog):
     data = pickle.dumps(anyspv.build(TUNABLE, spec={3: 8})["main"])
     assert bytes(TUNABLE) in data
-    assert pickle.loads(data) is pickle.loads(data)
-    assert stored_by(pickle.loads(data)) == 8
+    with caplog.at_level(logging.INFO, "anyspv.runtime"):
+        caplog.clear()
+        copies = [pickle.loads(data) for _ in range(3)]
+        assert not caplog.records  # a scheduler unpickles it too, and may lack the device
+        assert [stored_by(copy) for copy in copies] == [8, 8, 8]
+    assert len(caplog.records) == 1
     assert stored_by(pickle.loads(pickle.dumps(anyspv.build(TUNABLE)))["main"]) == 1
 
 

@@ -43,7 +43,7 @@ def test_map_blocks_and_map_overlap_survive_a_lost_worker(client):
 def test_each_worker_builds_once(client):
     def identify(kernel, task):
         assert isinstance(kernel, anyspv.Kernel)
-        return os.getpid(), id(kernel)
+        return os.getpid(), id(kernel.signature)
 
     futures = [client.submit(identify, example("saxpy"), task) for task in range(8)]
     seen = set(client.gather(futures))

@@ -22,7 +22,10 @@ Spec = Mapping[Any, Any]
 
 
 class Fitted:
-    """A module loaded on a device. Raises the reason if the device can run none of its kernels."""
+    """A module loaded on a device. Raises the reason if the device can run none of its kernels.
+
+    Whoever makes one, or takes a kernel from it, holds the device's lock.
+    """
 
     def __init__(self, source: Module, device: Device, spec: Spec, options: Options) -> None:
         self.source, self.device, self._spec, self._options = source, device, spec, options
@@ -37,8 +40,7 @@ class Fitted:
         log.info("built %s for %s, where it %s", source.source, device.name, self.report.verdict)
 
     def _load(self, module: Module) -> LoadedProgram:
-        with self.device.lock:
-            return self.device.adapter.load(module, self._options)
+        return self.device.adapter.load(module, self._options)
 
     def _load_whole(self) -> LoadedProgram | None:
         """None if the driver fails on the whole, and may yet take its kernels one at a time."""

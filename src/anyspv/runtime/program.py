@@ -3,16 +3,16 @@
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import Options
 from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.llvm.translate import load
 from anyspv.runtime import discovery
 from anyspv.runtime.device import Device
-from anyspv.runtime.fitting import Fitted, Spec, first_that_fits
+from anyspv.runtime.fitting import Fitted, Spec
 from anyspv.runtime.kernel import Kernel
+from anyspv.runtime.recipe import Recipe
 from anyspv.spirv.loader import ModuleSource
 from anyspv.spirv.module import Module
 
@@ -20,48 +20,25 @@ if TYPE_CHECKING:
     from anyspv.transforms.report import Report
     from anyspv.transforms.variants import Choice
 
-KEPT_PROGRAMS = 64
-
 
 class UnknownKernelError(ArgumentError, KeyError):
     """A KeyError too, so that a Program behaves as any mapping."""
 
 
-class Recipe(NamedTuple):
-    """What a program was asked to be, before anything was decided for this machine. It is what pickles."""
-
-    modules: Module | tuple[Module, ...]
-    device: str
-    spec: tuple[tuple[Any, Any], ...]
-    options: Options
-
-    def program(self) -> "Program":
-        device = discovery.device(self.device)
-        with device.lock:
-            return _rebuilt(self, device)
-
-    def kernel(self, name: str) -> Kernel:
-        return self.program()[name]
-
-
-@lru_cache(maxsize=KEPT_PROGRAMS)
-def _rebuilt(recipe: Recipe, device: Device) -> "Program":
-    """A worker unpickles a kernel for every task, and should build it once."""
-    return Program(recipe, device)
-
-
 class Program(Mapping[str, Kernel]):
     """A module built for one device: its kernels by name. They share its program-scope variables."""
 
-    def __init__(self, recipe: Recipe, device: Device) -> None:
-        self.device, self._recipe = device, recipe
-        modules, _, spec, options = recipe
-        if isinstance(modules, Module):
-            self._fitted = Fitted(load(modules), device, dict(spec), options)
-        else:
-            self._fitted = first_that_fits([load(module) for module in modules], device, dict(spec), options)
-        self._names = self._fitted.specialised.kernels
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
         self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def device(self) -> Device:
+        return self._recipe.device
+
+    @property
+    def _fitted(self) -> Fitted:
+        return self._recipe.fitted()
 
     @property
     def module(self) -> Module:
@@ -80,12 +57,10 @@ class Program(Mapping[str, Kernel]):
 
     def __getitem__(self, name: str) -> Kernel:
         """The kernel of that name, mangled or not, or the only one whose name contains it."""
-        if not isinstance(name, str) or name not in self._names:
+        if not isinstance(name, str) or name not in self._fitted.specialised.kernels:
             name = self._full_name(name)
         if name not in self._kernels:
-            with self.device.usable().lock:
-                if name not in self._kernels:
-                    self._kernels[name] = Kernel(self._recipe, self._fitted, name)
+            self._kernels[name] = Kernel(self._recipe, name, self._recipe.launcher(name))
         return self._kernels[name]
 
     def _full_name(self, text: str) -> str:
@@ -97,19 +72,19 @@ class Program(Mapping[str, Kernel]):
             raise UnknownKernelError(error.cause, place=error.place, remedy=error.remedy) from None
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self._fitted.specialised.kernels
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._fitted.specialised.kernels)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._fitted.specialised.kernels)
 
     # Comparing as a mapping would build every kernel.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._recipe.program, ()
+        return Program, (self._recipe,)
 
     def __repr__(self) -> str:
         return f"<Program {self.module.source!r} on {self.device.name}: {', '.join(self)}>"
@@ -151,4 +126,6 @@ def build(
         raise ArgumentError("the list of modules is empty", remedy="give at least one")
     # A name such as "opencl:intel" is kept as it was given, as an index may mean another device elsewhere.
     name = chosen.name if isinstance(device, Device) else discovery.default_name() if device is None else device
-    return Program(Recipe(modules, name, tuple((spec or {}).items()), options), chosen)
+    recipe = Recipe(modules, name, dict(spec or {}), options, chosen)
+    recipe.fitted()
+    return Program(recipe)
