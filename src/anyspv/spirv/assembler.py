@@ -18,8 +18,8 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.operands import Expected, OperandKind
 from anyspv.spirv.versions import lowest_version
 
-_TOKEN = re.compile(r'\n|;[^\n]*|"(?:[^"\\]++|\\.)*+"|["=]|[^\s;"=]+', re.DOTALL)
-_OPCODE = re.compile(r"Op[A-Z]")
+_TOKEN = re.compile(r'\r?\n|\r|;[^\r\n]*|"(?:[^"\\]++|\\.)*+"|["=]|[^\s;"=]+', re.DOTALL)
+_OPCODE = re.compile(r"Op[A-Z]|(?:op|OP)(?![Ee][Nn]|[Tt])")  # in the wrong case too, to say so; OpenCL is none
 _ID = re.compile(r"%[\w.$-]+")
 _NUMBERED_ID = re.compile(r"%[1-9][0-9]{0,6}")
 _VERSION_COMMENT = re.compile(r";\s*Version:\s*([0-9]{1,4})\.([0-9]{1,4})", re.IGNORECASE)
@@ -40,9 +40,9 @@ def _tokens(text: str) -> Iterator[_Token]:
     line = 1
     for found in _TOKEN.finditer(text):
         token = found[0]
-        if token[0] not in "\n;":
+        if token[0] not in "\r\n;":
             yield _Token(token, line)
-        line += token.count("\n")
+        line += token.count("\n") or token == "\r"
 
 
 def _stated_version(text: str) -> Version | None:
@@ -50,7 +50,7 @@ def _stated_version(text: str) -> Version | None:
     for token in _TOKEN.finditer(text):
         if found := _VERSION_COMMENT.match(token[0]):
             return int(found[1]), int(found[2])
-        if token[0][0] not in "\n;":
+        if token[0][0] not in "\r\n;":
             break
     return None
 

@@ -37,7 +37,7 @@ _LANGUAGES = (
     (rb"\b__global__\b", "CUDA or HIP source", "compile it to SPIR-V first"),
     (OPENCL_C, "OpenCL C source", _TRANSLATE),
 )
-_ASSEMBLY = re.compile(rb"(?:\s++|;[^\n]*+)*+(?:Op[A-Z]|![0-9]|%[^\s=]++\s*+=\s*+Op)")
+_ASSEMBLY = re.compile(rb"(?:\s++|;[^\r\n]*+)*+(?:Op[A-Z]|![0-9]|%[^\s=]++\s*+=\s*+Op)")
 _SAMPLE_BYTES = 1 << 16
 
 

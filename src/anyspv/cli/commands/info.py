@@ -34,6 +34,8 @@ def command(
     failures = [outcome for _, outcome in outcomes if isinstance(outcome, Error)]
     outlines = [outcome for _, outcome in outcomes if outcome and not isinstance(outcome, Error)]
     summary = describing.summarise(outlines, len(failures))
+    if kernel is not None and not outlines:
+        failures.append(Error(f"no kernel's name contains {kernel!r}", place=", ".join(modules)))
     if as_json:
         shared.print_json({"summary": summary, "modules": outlines, "errors": [*map(shared.error_json, failures)]})
     else:

@@ -121,7 +121,7 @@ class Scanner:
             if start < resume:
                 continue
             if signature in _DECOMPRESSORS:
-                content, end = self.decompress(data, start, _DECOMPRESSORS[signature], path)
+                content, end = self.decompress(data, start, signature, path)
                 if content:
                     yield from self.scan(content, path, depth + 1)
                 elif content is None and not start:  # anywhere else, the signature is most likely chance
@@ -141,27 +141,38 @@ class Scanner:
                 return
             self.report(start / len(data), depth)
 
-    def decompress(
-        self, data: Data, at: int, new: Callable[[], Any], path: tuple[str, ...]
-    ) -> tuple[bytes | None, int]:
-        """The content of the stream at `at`, or None if it is not whole, and how far that read."""
-        content = io.BytesIO()
-        stream = new()
+    def decompress(self, data: Data, start: int, signature: bytes, path: tuple[str, ...]) -> tuple[bytes | None, int]:
+        """The content of the streams at `start`, or None if not even one is whole, and how far that read.
+
+        Parallel compressors write several in a row, cut anywhere.
+        """
+        content, end, size = io.BytesIO(), start, 0
+        while data[end : end + len(signature)] == signature:
+            whole, at = self.read_stream(data, end, _DECOMPRESSORS[signature](), content, path)
+            if not whole and end == start:
+                return None, at
+            if not whole:
+                break
+            end, size = at, content.tell()
+        content.truncate(size)
+        return content.getvalue(), end
+
+    def read_stream(self, data: Data, at: int, stream: Any, out: IO[bytes], path: tuple[str, ...]) -> tuple[bool, int]:
         while not stream.eof:
             # zlib hands back the input that it has not used; the others keep it.
             pending = getattr(stream, "unconsumed_tail", b"")
             if not pending and getattr(stream, "needs_input", True):
                 if at >= len(data):
-                    return None, at
+                    return False, at
                 pending = data[at : at + _INPUT_STEP]
                 at += len(pending)
             try:
                 piece = stream.decompress(pending, _OUTPUT_STEP)
             except _STREAM_ERRORS:
-                return None, at - len(pending)
+                return False, at - len(pending)
             self.spend(len(piece), path)
-            content.write(piece)
-        return content.getvalue(), at - len(stream.unused_data)
+            out.write(piece)
+        return True, at - len(stream.unused_data)
 
 
 class _MappedFile(io.RawIOBase):

@@ -72,6 +72,8 @@ def _check_decoration(module: Module, target: Instruction, decoration: Enumerant
         return  # what remains depends on the target, and is checked where the group is applied
     elif decoration == Decoration.BuiltIn:
         _check_built_in(module, target, parameters[0])
+    elif decoration == Decoration.CPacked:
+        require(target.op == Op.TypeStruct, "only a struct can be packed")
     elif decoration == Decoration.SpecId:
         require(target.op in _SETTABLE, "only a scalar specialisation constant can have a SpecId")
     elif decoration == Decoration.LinkageAttributes:

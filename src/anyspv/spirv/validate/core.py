@@ -26,6 +26,7 @@ from anyspv.spirv.validate.wants import (
     bits,
     element_like,
     handle,
+    held_by,
     into,
     lanes,
     lanes_like,
@@ -72,6 +73,7 @@ _NAMED = (
 _GENERIC = POINTER & into([StorageClass.Generic])
 _GLOBAL = POINTER & into([StorageClass.CrossWorkgroup])
 _POINTERS = Want("a pointer", lambda t, _: t.scalar.kind == "pointer")  # or, for gathers, a vector of them
+_OTHER_WIDTH = Want("and another width", lambda t, types: t.scalar.width != types[0].scalar.width)
 _SCOPE = _SEMANTICS = INT32
 _BALLOT = INTS & bits(32) & lanes(4)
 
@@ -82,8 +84,8 @@ _define("AssumeTrueKHR", NO_RESULT, BOOL)
 _define("ExpectKHR", INTS | BOOLS, RESULT, RESULT)
 
 # Memory
-_define("Load", VALUE, pointer_to(RESULT))
-_define("Store", NO_RESULT, pointer_to(like(2)) & WRITABLE, VALUE)
+_define("Load", VALUE & held_by(1), POINTER)
+_define("Store", NO_RESULT, POINTER & WRITABLE, VALUE & held_by(1))
 _define("CopyMemory", NO_RESULT, pointer_to(VALUE) & WRITABLE, POINTER & pointee_like(1))
 _define("CopyMemorySized", NO_RESULT, POINTER & WRITABLE, POINTER, INT)
 _define("GenericPtrMemSemantics", INT32, _GENERIC)
@@ -98,8 +100,9 @@ _define("RestoreMemoryINTEL", NO_RESULT, POINTER)
 # Conversions
 _define("ConvertFToU ConvertFToS", INTS, FLOATS & lanes_like(0))
 _define("ConvertSToF ConvertUToF", FLOATS, INTS & lanes_like(0))
-_define("UConvert SConvert SatConvertSToU SatConvertUToS", INTS, INTS & lanes_like(0))
-_define("FConvert", FLOATS, FLOATS & lanes_like(0))
+_define("SatConvertSToU SatConvertUToS", INTS, INTS & lanes_like(0))
+_define("UConvert SConvert", INTS, INTS & lanes_like(0) & _OTHER_WIDTH)
+_define("FConvert", FLOATS, FLOATS & lanes_like(0) & _OTHER_WIDTH)
 _define("ConvertPtrToU", INTS, _POINTERS & lanes_like(0))
 _define("ConvertUToPtr", _POINTERS, INTS & lanes_like(0))
 _define("Bitcast", VALUE, Want("a number or pointer with the result's size and storage class", _bit_castable))
@@ -179,7 +182,7 @@ _define("MemoryBarrier", NO_RESULT, _SCOPE, _SEMANTICS)
 _define("NamedBarrierInitialize", handle(Op.TypeNamedBarrier), INT32)
 _define("MemoryNamedBarrier", NO_RESULT, handle(Op.TypeNamedBarrier), _SCOPE, _SEMANTICS)
 _define("AtomicLoad", NUMBER, pointer_to(RESULT), _SCOPE, _SEMANTICS)
-_define("AtomicStore", NO_RESULT, pointer_to(like(4)) & WRITABLE, _SCOPE, _SEMANTICS, NUMBER)
+_define("AtomicStore", NO_RESULT, POINTER & WRITABLE, _SCOPE, _SEMANTICS, NUMBER & held_by(1))
 _define("AtomicExchange", NUMBER, *_ATOMIC, RESULT)
 _define("AtomicCompareExchange AtomicCompareExchangeWeak", INT, *_ATOMIC, _SEMANTICS, RESULT, RESULT)
 _define("AtomicIIncrement AtomicIDecrement AtomicIAdd AtomicISub AtomicAnd AtomicOr AtomicXor", INT, *_ATOMIC, RESULT)

@@ -8,15 +8,15 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from anyspv.spirv.grammar import Decoration, Op
-from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
-from anyspv.spirv.sections import LINE_OPS, SPEC_CONSTANT_OPS
+from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, SPEC_CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.spirv.validate.debug_info import ill_typed_debug_info
 from anyspv.spirv.validate.functions import MERGES, dominators_of
 from anyspv.spirv.validate.rules import differ_in_pointee
 
-FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "function-order", "block-order", "phi"]
+FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "order", "phi"]
 
 
 class Fault(NamedTuple):
@@ -59,18 +59,21 @@ def _debug_info(module: Module) -> Iterator[Fault]:
         yield Fault("debug-info", inst, cause, "dropped the debug instructions")
 
 
-def strangers_in_interface(module: Module, condition: Id, interface: tuple[Id, ...]) -> set[Id]:
-    """The variables that may be gone where a conditional entry point stays."""
-    conditions = {variable: module.decorations_of(variable).get(Decoration.ConditionalINTEL) for variable in interface}
-    owned = {(entry.condition,) for entry in module.entry_points if entry.condition != condition}
-    return {variable for variable, own in conditions.items() if condition and own in owned}
+def strangers_in_interfaces(module: Module) -> dict[Instruction, set[Id]]:
+    """For each conditional entry point that has any, the variables it lists that belong to another's variant."""
+    variants = {entry.condition for entry in module.entry_points} - {NO_ID}
+    found: dict[Instruction, set[Id]] = {}
+    for entry in module.entry_points:
+        for variable in entry.interface if entry.condition else ():
+            (own,) = module.decorations_of(variable).get(Decoration.ConditionalINTEL, (NO_ID,))
+            if own != entry.condition and own in variants:
+                found.setdefault(entry.declaration, set()).add(variable)
+    return found
 
 
 def _interfaces(module: Module) -> Iterator[Fault]:
-    for entry in module.entry_points:
-        if entry.condition and strangers_in_interface(module, entry.condition, entry.interface):
-            cause = "the entry point lists variables of other function variants"
-            yield Fault("interface", entry.declaration, cause, "took them out of its interface")
+    for entry in strangers_in_interfaces(module):
+        yield Fault("interface", entry, "it lists variables of other function variants", "took them out")
 
 
 def signless(declaration: Instruction) -> Instruction:
@@ -82,7 +85,7 @@ def repeated_types(module: Module) -> dict[Id, Id]:
     first: dict[Instruction, Id] = {}
     repeated: dict[Id, Id] = {}
     for inst in module.with_opcode(*_DECLARED_ONCE):
-        shape = signless(inst).renamed(lambda used: repeated.get(used, used))._replace(id=Id(0))
+        shape = signless(inst).renamed(lambda used: repeated.get(used, used))._replace(id=NO_ID)
         if first.setdefault(shape, inst.id) != inst.id:
             repeated[inst.id] = first[shape]
     return repeated
@@ -123,7 +126,7 @@ def _constants(module: Module) -> Iterator[Fault]:
 def _function_order(module: Module) -> Iterator[Fault]:
     for earlier, later in pairwise(module.functions.values()):
         if earlier.blocks and not later.blocks:
-            yield Fault("function-order", later.definition, "an import follows a function with a body", "moved it up")
+            yield Fault("order", later.definition, "an import follows a function with a body", "moved it up")
 
 
 def early_blocks(function: Function) -> list[Id]:
@@ -136,7 +139,16 @@ def _block_order(module: Module) -> Iterator[Fault]:
     for function in module.functions.values():
         for label in early_blocks(function) if len(function.blocks) > 2 else ():
             cause = "the block stands before one that dominates it"
-            yield Fault("block-order", module.definitions[label], cause, "sorted the function's blocks")
+            yield Fault("order", module.definitions[label], cause, "sorted the function's blocks")
+
+
+def _variable_order(module: Module) -> Iterator[Fault]:
+    for function in module.functions.values():
+        body = function.blocks[0].body if function.blocks else ()
+        code = (inst for inst in body if inst.op not in LINE_OPS and inst.op not in EXTENDED_OPS)
+        for earlier, later in pairwise(code):
+            if later.op in VARIABLE_OPS and earlier.op not in VARIABLE_OPS:
+                yield Fault("order", later, "a variable follows other instructions of its function", "moved it up")
 
 
 def _phis(module: Module) -> Iterator[Fault]:
@@ -153,6 +165,7 @@ _FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
     _constants,
     _function_order,
     _block_order,
+    _variable_order,
     _phis,
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Block, Function, Module
-from anyspv.spirv.sections import EXTENDED_OPS, SECTION_OF, SPEC_CONSTANT_OPS, Section
+from anyspv.spirv.sections import EXTENDED_OPS, SECTION_OF, SPEC_CONSTANT_OPS, VARIABLE_OPS, Section
 from anyspv.spirv.validate.faults import (
     Fault,
     FaultKind,
@@ -14,7 +14,7 @@ from anyspv.spirv.validate.faults import (
     producer_faults,
     repeated_types,
     signless,
-    strangers_in_interface,
+    strangers_in_interfaces,
     uncast_pointers,
 )
 from anyspv.spirv.validate.functions import dominators_of
@@ -41,10 +41,9 @@ def _drop_debug_info(module: Module, faults: Faults) -> Iterator[Instruction]:
 
 
 def _trim_interfaces(module: Module, faults: Faults) -> Iterator[Instruction]:
-    faulty = {fault.instruction for fault in faults}
+    by_entry = strangers_in_interfaces(module)
     for inst in module.instructions:
-        if inst.op == Op.ConditionalEntryPointINTEL and inst in faulty:
-            strangers = strangers_in_interface(module, inst.operands[0], inst.operands[4:])
+        if inst.op == Op.ConditionalEntryPointINTEL and (strangers := by_entry.get(inst)):
             yield inst._replace(operands=(*inst.operands[:4], *(v for v in inst.operands[4:] if v not in strangers)))
         else:
             yield inst
@@ -103,7 +102,8 @@ def _sort_code(module: Module, faults: Faults) -> Iterator[Instruction]:
     for function in sorted(module.functions.values(), key=lambda function: bool(function.blocks)):
         yield from (function.definition, *function.parameters)
         for block in _dominators_first(function):
-            yield from (Instruction(Op.Label, NO_ID, block.label), *block.body)
+            yield Instruction(Op.Label, NO_ID, block.label)
+            yield from sorted(block.body, key=lambda inst: inst.op not in VARIABLE_OPS)
         yield Instruction(Op.FunctionEnd)
 
 
@@ -122,8 +122,7 @@ _REPAIRS: dict[FaultKind, Callable[[Module, Faults], Iterator[Instruction]]] = {
     "interface": _trim_interfaces,
     "type": _merge_types,
     "constant": _mend_constants,
-    "function-order": _sort_code,
-    "block-order": _sort_code,
+    "order": _sort_code,
     "phi": _shorten_phis,
 }
 

@@ -285,6 +285,11 @@ def _boolean_constant(module: Module, inst: Instruction, types: Types) -> None:
     require(types[0].kind == "bool", "the result must be a Boolean, but it is {}", types[0])
 
 
+@_rule(Op.Line, looks_at_values=True)
+def _line(module: Module, inst: Instruction, types: Types) -> None:
+    require(module.definitions[inst.operands[0]].op == Op.String, "its file must be an OpString")
+
+
 @_rule(Op.ConstantNull)
 def _null(module: Module, inst: Instruction, types: Types) -> None:
     require(VALUE.test(types[0], ()), "{} has no null value", types[0])

@@ -90,6 +90,11 @@ def pointee_like(index: int) -> Want:
     return Want(f"and to the same type as {position(index)}", test)
 
 
+def held_by(index: int) -> Want:
+    text = f"of the type that {position(index)} points to"
+    return Want(text, lambda t, types: not types[index].pointee or same(t, types[index].pointee))
+
+
 def handle(declaration: Enumerant) -> Want:
     return Want(f"an {declaration}", lambda t, _: t.kind == "opaque" and t.name == declaration.name)
 
