@@ -13,8 +13,8 @@ from support.kernels import kernel
 
 import anyspv
 from anyspv.adapters.cuda import discover, driver
-from anyspv.adapters.cuda.geometry import MAX_GRID, choose_local_size, split
-from anyspv.adapters.cuda.launch import pack
+from anyspv.adapters.cuda.launch import MAX_GRID, pack
+from anyspv.adapters.geometry import choose_local_size, split
 from anyspv.codegen.ptx.kernel import kernel_source
 from anyspv.codegen.ptx.layout import Promises
 from anyspv.environments.cuda import MAX_LOCAL_SIZE
@@ -35,7 +35,7 @@ def test_pieces_hold_each_work_group_once(count):
     ("count", "launches"), [(MAX_GRID, 1), ((1 << 31, 1, 1), 2), ((1, 65536, 1), 2), ((1, 65536, 200000), 8)], ids=str
 )
 def test_only_a_range_beyond_the_grid_limits_is_split(count, launches):
-    pieces = list(split(count))
+    pieces = list(split(count, MAX_GRID))
 
     assert len(pieces) == launches
     assert sum(math.prod(piece.groups) for piece in pieces) == math.prod(count)

@@ -12,8 +12,7 @@ import llvmlite.binding as llvm
 import pytest
 
 from anyspv.adapters.base import Grid
-from anyspv.adapters.cuda.geometry import MAX_GRID
-from anyspv.adapters.cuda.launch import pack, records
+from anyspv.adapters.cuda.launch import MAX_GRID, pack, records
 from support.outside import missing
 
 _I32 = ctypes.c_uint32

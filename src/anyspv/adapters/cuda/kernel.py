@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from anyspv.adapters.base import Arguments, Buffer, Grid, Size, Span
 from anyspv.adapters.cuda import driver
-from anyspv.adapters.cuda.geometry import choose_local_size
 from anyspv.adapters.cuda.launch import Packed, pack, records
+from anyspv.adapters.geometry import choose_local_size
 from anyspv.codegen.ptx.kernel import PtxKernel, compile_kernel
 from anyspv.codegen.ptx.layout import Promises
 from anyspv.environments.cuda import MAX_LOCAL_SIZE, WARP_SIZE

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from anyspv.adapters.base import Grid, Size
-from anyspv.adapters.cuda.geometry import MAX_GRID, split
+from anyspv.adapters.geometry import split
 from anyspv.codegen.ptx.layout import LAUNCH_FIELDS, LAUNCH_RECORD
 from anyspv.spirv.types import align_up
+
+MAX_GRID: Size = (2**31 - 1, 65535, 65535)
 
 _WORD = struct.Struct("<Q")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from anyspv.adapters.base import Grid, Size
-from anyspv.adapters.cuda.geometry import choose_local_size, split
+from anyspv.adapters.geometry import choose_local_size, split
 from anyspv.environments.model import Limits
 from anyspv.spirv.types import align_up
 
