@@ -5,6 +5,9 @@ from hypothesis import settings
 # Tests neither read nor fill the user's cache, nor follow their choice of device.
 os.environ["ANYSPV_CACHE"] = "0"
 os.environ.pop("ANYSPV_DEVICE", None)
+# Vulkan's loader adds Khronos's validation layer if it is installed. The layer reports on standard output.
+os.environ["VK_LOADER_LAYERS_ENABLE"] = "VK_LAYER_KHRONOS_validation"
+os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

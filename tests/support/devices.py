@@ -9,6 +9,7 @@ DRIVERS = [
     "opencl:intel",
     "opencl:portable",
     "ur:intel",
+    "vulkan",
     "cuda",
 ]
 NAMES = ["cpu", *DRIVERS]

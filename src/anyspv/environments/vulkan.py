@@ -14,6 +14,7 @@ REQUIRED = frozenset(
 DOUBLES = frozenset({"shaderFloat64", "shaderSignedZeroInfNanPreserveFloat64"})
 LONG_ATOMICS = frozenset({"shaderBufferInt64Atomics", "shaderSharedInt64Atomics"})
 SUBGROUPS = "subgroupOperations"  # basic, arithmetic, ballot and shuffle. Without them a sub-group is one work-item.
+LAVAPIPE = "lavapipe"  # shaders then avoid two faults of that driver
 
 LEAST_PUSH_CONSTANT_BYTES = 128
 LEAST_LIMITS = Limits(max_work_group_size=128, max_local_size=(128, 128, 64), local_memory_bytes=16384)
@@ -32,8 +33,8 @@ _NEEDS = {
 class Features(NamedTuple):
     """What a shader may rely on.
 
-    `names` are those of Vulkan's features and properties; SUBGROUPS; and `exact.OPERATION.TYPE` for each of fma, fdiv
-    and sqrt that the device rounds correctly in float or double, although Vulkan does not promise it.
+    `names` are those of Vulkan's features and properties; SUBGROUPS; LAVAPIPE; and `exact.OPERATION.TYPE` for each of
+    fma, fdiv and sqrt that the device rounds correctly in float or double, although Vulkan does not promise it.
     """
 
     names: frozenset[str]
@@ -53,10 +54,10 @@ def vulkan_environment(name: str, features: frozenset[str], limits: Limits) -> E
     )
 
 
-def features_of(env: Environment) -> Features:
-    """The least that a device with this Environment has."""
-    names = REQUIRED.union(*(needs for capability, needs in _NEEDS.items() if capability in env.capabilities))
-    return Features(names if env.limits.subgroup_sizes == (1,) else names | {SUBGROUPS})
+def features_for(capabilities: frozenset[str], limits: Limits) -> Features:
+    """The least that a device has if it takes these capabilities."""
+    names = REQUIRED.union(*(needs for capability, needs in _NEEDS.items() if capability in capabilities))
+    return Features(names if limits.subgroup_sizes == (1,) else names | {SUBGROUPS})
 
 
 def vulkan_profile(name: str, extras: Iterable[str] = ()) -> Environment:

@@ -6,7 +6,7 @@ from typing import Any
 from anyspv.adapters.vulkan import driver
 from anyspv.adapters.vulkan.driver import vk
 from anyspv.environments.model import Limits
-from anyspv.environments.vulkan import DOUBLES, REQUIRED, SUBGROUPS
+from anyspv.environments.vulkan import DOUBLES, LAVAPIPE, REQUIRED, SUBGROUPS
 
 MAX_SUBGROUP_SIZE = 64  # a ballot is one 64-bit number
 MAX_ARGUMENT_BYTES = 1 << 20
@@ -84,6 +84,8 @@ class PhysicalDevice:
         if not self.features >= DOUBLES:
             self.features -= DOUBLES
         self._read_subgroups(one, sizes)
+        if two.driverID == vk.lib.VK_DRIVER_ID_MESA_LLVMPIPE:
+            self.features.add(LAVAPIPE)
 
     def _read_subgroups(self, core: Any, control: Any) -> None:
         needed = sum(

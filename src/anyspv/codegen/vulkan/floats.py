@@ -169,10 +169,19 @@ def compare(predicate: str, type_: str, a: Value, b: Value) -> Value:
     return a.test(Op.by_name[f"OpF{'Ord' if predicate[0] == 'o' else 'Unord'}{_RELATIONS[predicate[1:]]}"], b)
 
 
+def _bits_of_double(x: Value) -> Value:
+    """printf stores a float as a double, even in a module that has none."""
+    bits = softfloat.rounded_bits(softfloat.unpack(x), 64)
+    special = bits & sign_bit(64) | select(x.test(Op.IsNan), bits.like(quiet_nan(64)), infinity(64))
+    return select(magnitude(x) < infinity(32), bits, special)
+
+
 def convert(op: str, x: Value, source: str, target: str) -> Value:
     """Between floats, or between a float and an integer."""
     if max(ir.bits(source), ir.bits(target)) > 64:
         raise UnsupportedError(f"it converts {source} to {target}", remedy="convert through a 64-bit integer")
+    if op == "fpext" and target == "double" and not x.builder.has("shaderFloat64"):
+        return _bits_of_double(widened(source, x))
     if op in ("fpext", "fptrunc"):
         return narrowed(target, widened(source, x))
     if op in ("fptoui", "fptosi"):

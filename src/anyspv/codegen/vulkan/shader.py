@@ -11,7 +11,7 @@ from anyspv.codegen.vulkan.builder import Builder
 from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, lay_out
 from anyspv.codegen.vulkan.writer import write_shader
 from anyspv.environments.model import Environment, Limits
-from anyspv.environments.vulkan import ANY_VULKAN, Features, features_of
+from anyspv.environments.vulkan import ANY_VULKAN, Features, features_for
 from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import program_data
@@ -89,7 +89,7 @@ def compile_shader(
     module: Module, name: str, env: Environment = ANY_VULKAN, features: Features | None = None
 ) -> Shader:
     """`module` is valid, specialised, and fits `env`. A real device has `features` beyond what `env` implies."""
-    features = features or features_of(env)
+    features = features or features_for(module.capabilities & env.capabilities, env.limits)
     key = (
         "vulkan shader",
         bytes(module),

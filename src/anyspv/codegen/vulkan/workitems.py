@@ -6,7 +6,7 @@ from anyspv.codegen import ir
 from anyspv.codegen.vulkan import atomics, floats, integers
 from anyspv.codegen.vulkan.builder import Builder, Value
 from anyspv.codegen.vulkan.layout import Constant
-from anyspv.environments.vulkan import SUBGROUPS
+from anyspv.environments.vulkan import LAVAPIPE, SUBGROUPS
 from anyspv.spirv.grammar import BuiltIn, Capability, Decoration, Enumerant, GroupOperation, Op, Scope, StorageClass
 
 _GROUP_OPERATIONS = {
@@ -70,6 +70,13 @@ class WorkItems:
             index = index / size
         return index % self.local_size[dimension]
 
+    def own_address(self, address: Value) -> Value:
+        """The same address, which lavapipe cannot tell is uniform. It loads from those even if every lane is idle."""
+        if not self._builder.has(LAVAPIPE):
+            return address
+        self._builder.require(LAVAPIPE, Capability.GroupNonUniform)
+        return address + (address >> 63 & self._scalar(BuiltIn.SubgroupLocalInvocationId).to("i64"))
+
     def group_id(self, dimension: int) -> Value:
         """Within this dispatch."""
         return self._component(BuiltIn.WorkgroupId, dimension)
@@ -83,6 +90,11 @@ class WorkItems:
         builder, (kind, *details) = self._builder, name.split(".")
         if not self._subgroups:
             return operands[0].to(integers.holder(type_)) if operands else None
+        if kind == "barrier" and builder.has(LAVAPIPE):
+            # It makes any barrier a work-group's, and abandons waiting sub-groups when the last one ends.
+            builder.require(LAVAPIPE)  # whose lanes run in step
+            atomics.fence(builder, "acq_rel")
+            return None
         if kind == "barrier":
             atomics.barrier(builder, Scope.Subgroup)
             return None

@@ -162,6 +162,8 @@ class _Writer:
 
     def access_in(self, region: Region, node: Node) -> Value | None:
         address, *operands = map(self.value, node.args)
+        if node.op == "load" and region is self.regions[GLOBAL]:
+            address = self.items.own_address(address)
         if node.attr.ordering:
             old = atomics.atomic(region, node, address, [operand.bits for operand in operands])
             return None if node.op == "store" else old.view(holder(node.type))
