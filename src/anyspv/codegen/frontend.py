@@ -36,7 +36,11 @@ def optimise(module: Any, machine: Any, level: int = 2, unroll: bool = True) -> 
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
     tuning.loop_unrolling = unroll
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite's ModulePassManager inherits a `_dispose` that frees nothing.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()
 
 
 def _define(text: str, bodies: Mapping[str, str]) -> str:

@@ -25,7 +25,7 @@ LIMITS = Limits(
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     return Environment(
         name="cpu",
         versions=frozenset(VERSIONS),
@@ -52,7 +52,7 @@ class CpuAdapter:
 
     @property
     def environment(self) -> Environment:
-        return _environment()
+        return environment()
 
     def allocate(self, nbytes: int) -> Buffer:
         _start()

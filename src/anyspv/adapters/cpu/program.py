@@ -2,12 +2,13 @@
 
 import struct
 import sys
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from operator import attrgetter
+from time import perf_counter_ns
+from typing import Any, NamedTuple, TypeVar
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Options, Span
 from anyspv.adapters.cpu import memory, ranges
@@ -21,7 +22,10 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.types import align_up
 
-MAX_REMEMBERED_LAUNCHES = 256
+T = TypeVar("T")
+
+MAX_REMEMBERED = 64
+_nbytes = attrgetter("nbytes")
 _WORD = struct.Struct("Q")
 _INTEGER_CODES = {"i8": "b", "i16": "h", "i32": "i", "i64": "q"}
 
@@ -38,22 +42,30 @@ class Finished(NamedTuple):
 
 @dataclass(slots=True)
 class _Part:
-    """All that one part of a range needs to run, kept for the next launch that is like it."""
+    """How one part of a range runs on one variant."""
 
-    words: ranges.Words
-    facts: Facts
     variant: Variant
     layout: ranges.Layout
     local_starts: list[tuple[int, int]]  # each local argument's offset in the block, and its place in the scratch
     last_ns: int = SHORT_LAUNCH_NS
-    total_ns: int = 0
 
 
-def _reader(fields: list[Field], codes: Mapping[str, str]) -> struct.Struct:
+_Step = tuple[_Part, Facts, bytes]  # the bytes are the launch words and the arguments
+
+
+def _reader(fields: list[Field]) -> Callable[[bytes], tuple[int, ...]]:
     """Unpacks `fields`, which are in order, from an argument block."""
     ends = [0, *(field.offset + field.size for field in fields)]
-    gaps = (f"{field.offset - end}x{codes.get(field.type, 'Q')}" for field, end in zip(fields, ends, strict=False))
-    return struct.Struct("<" + "".join(gaps))
+    pairs = zip(fields, ends, strict=False)
+    codes = (f"{field.offset - end}x{_INTEGER_CODES.get(field.type, 'Q')}" for field, end in pairs)
+    return struct.Struct("<" + "".join(codes)).unpack_from
+
+
+def _remember(table: dict[Any, T], key: Any, value: T) -> T:
+    if len(table) >= MAX_REMEMBERED:
+        table.clear()
+    table[key] = value
+    return value
 
 
 def _are_disjoint(spans: Mapping[int, Span]) -> bool:
@@ -69,13 +81,16 @@ class CpuKernel:
     def __init__(self, program: "CpuProgram", signature: Signature) -> None:
         self._program, self._signature = program, signature
         self._variants = Variants(program.module, signature, program.options)
-        fields = (
-            field for field in argument_fields(signature) if field.kind == "local" or field.type in _INTEGER_CODES
-        )
-        self._fields = sorted(field for field in fields if field.kind != "padding")
-        self._read_fields = _reader(self._fields, _INTEGER_CODES).unpack_from
-        self._prepared: dict[tuple[Any, ...], list[_Part]] = {}
+        fields = sorted(argument_fields(signature))
+        integers = [field for field in fields if field.kind == "number" and field.type in _INTEGER_CODES]
+        locals_ = [field for field in fields if field.kind == "local"]
+        self._integer_offsets, self._read_integers = [field.offset for field in integers], _reader(integers)
+        self._local_offsets, self._read_local_sizes = [field.offset for field in locals_], _reader(locals_)
+        # Plain dicts, since a cache around a bound method would keep the kernel and its code alive in a cycle.
+        self._parts: dict[tuple[Any, ...], _Part] = {}
+        self._launches: dict[tuple[Any, ...], list[_Step]] = {}
         self._latest: Variant | None = None
+        self._ripe: Variant | None = None
         self._pool = pool()
 
     @cached_property
@@ -85,80 +100,75 @@ class CpuKernel:
     def compile(self) -> None:
         """Sizes and scalars are not known yet, so this form assumes only what the kernel itself requires."""
         if not self._variants.compiled:
-            facts: Facts = frozenset({("small", 1)})
-            if size := self._signature.required_local_size:
-                (words,) = ranges.range_parts(Grid(3, size, size, (0, 0, 0)))
-                facts |= {fact for fact in words.items() if str(fact[0]).startswith(("local", "group"))}
-            self._latest = self._variants.compile(facts)
+            self._variants.compile(ranges.facts_before_launch(self._signature.required_local_size))
 
     def report(self) -> Mapping[str, object]:
         """Describes the code that ran last."""
         self.compile()
         return {**(self._latest or self._variants.compiled[-1]).plan.report(), "threads": self._pool.threads}
 
-    def _part(self, words: ranges.Words, facts: Facts, variant: Variant, values: tuple[int, ...]) -> _Part:
+    def _lay_out(self, variant: Variant, words: Facts, local_sizes: tuple[int, ...]) -> _Part:
         local_starts, end = [], variant.plan.local_bytes
-        for field, nbytes in zip(self._fields, values, strict=True):
-            if field.kind == "local":
-                local_starts.append((field.offset, start := align_up(end, SCRATCH_ALIGNMENT)))
-                end = start + nbytes
+        for offset, nbytes in zip(self._local_offsets, local_sizes, strict=True):
+            local_starts.append((offset, start := align_up(end, SCRATCH_ALIGNMENT)))
+            end = start + nbytes
         addresses: ranges.Words = {
             "program_data": self._program.data.address,
             "print_buffer": self._print_buffer.address if variant.formats else 0,
         }
-        layout = ranges.lay_out(variant.plan, words | addresses, end, self._pool.threads)
-        return _Part(words, facts, variant, layout, local_starts)
+        return _Part(
+            variant, ranges.lay_out(variant.plan, dict(words) | addresses, end, self._pool.threads), local_starts
+        )
 
-    def _prepare(self, grid: Grid, values: tuple[int, ...], disjoint: bool) -> list[_Part]:
-        known: ranges.Words = {"disjoint": 1} if disjoint else {}
-        known |= {
-            field.offset: value for field, value in zip(self._fields, values, strict=True) if field.kind != "local"
-        }
-        parts = []
+    def _prepare(self, grid: Grid, block: bytes, spans: Mapping[int, Span]) -> list[_Step]:
+        known: list[tuple[str | int, int]] = list(zip(self._integer_offsets, self._read_integers(block), strict=True))
+        known += [("disjoint", 1)] if _are_disjoint(spans) else []
+        steps = []
         for words in ranges.range_parts(grid):
-            facts = frozenset(fact for fact in (words | known).items() if not str(fact[0]).startswith("units"))
-            parts.append(self._part(words, facts, self._variants.serving(facts, prod(grid.global_size)), values))
-            if not parts[-1].variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
-                return parts[-1:]
-        return parts
+            facts = words.union(known)
+            key = (self._variants.serving(facts, prod(grid.global_size)), words, self._read_local_sizes(block))
+            part = self._parts.get(key) or _remember(self._parts, key, self._lay_out(*key))
+            placed = bytearray(block)
+            for offset, start in part.local_starts:
+                _WORD.pack_into(placed, offset, start)
+            steps.append((part, facts, part.layout.header + placed))
+            if not part.variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
+                return steps[-1:]
+        return steps
 
     def launch(self, grid: Grid, arguments: Arguments) -> Completion:
         block, spans = arguments
-        key = (grid, values := self._read_fields(block), _are_disjoint(spans))
-        if (parts := self._prepared.get(key)) is None:
-            if len(self._prepared) >= MAX_REMEMBERED_LAUNCHES:
-                self._prepared.clear()
-            parts = self._prepared[key] = self._prepare(*key)
+        if self._ripe:  # only now is it certain that there is another launch to gain from it
+            ripe, self._ripe = self._ripe, None
+            if self._variants.promote(ripe):
+                self._launches.clear()
+        key = (grid, block, *map(_nbytes, spans.values()))
         elapsed = 0
-        for number, part in enumerate(parts):
-            if part.total_ns > 2e9 * part.variant.seconds:
-                part = parts[number] = self._part(
-                    part.words, part.facts, self._variants.promote(part.variant, part.facts), values
+        for part, facts, launch in self._launches.get(key) or _remember(
+            self._launches, key, self._prepare(grid, *arguments)
+        ):
+            variant = self._latest = part.variant
+            _, units, scratch_size = part.layout
+            started = perf_counter_ns()
+            try:
+                self._pool.run(
+                    variant.address, launch, scratch_size, units, part.last_ns < SHORT_LAUNCH_NS, (self, spans)
                 )
-            elapsed += self._run(part, block, arguments)
+                part.last_ns = perf_counter_ns() - started
+            finally:
+                if variant.formats:
+                    flush_printed(self._print_buffer, variant.formats)
+            elapsed += part.last_ns
+            if variant.note(facts, part.last_ns):
+                self._ripe = variant
         return Finished(elapsed)
 
-    def _run(self, part: _Part, block: bytes, keep: object) -> int:
-        variant = self._latest = part.variant
-        for offset, start in part.local_starts:
-            block = block[:offset] + _WORD.pack(start) + block[offset + _WORD.size :]
-        header, units, scratch_size = part.layout
-        started = time.perf_counter_ns()
-        try:
-            short = part.last_ns < SHORT_LAUNCH_NS
-            self._pool.run(variant.address, header + block, scratch_size, units, short, (self, keep))
-            part.last_ns = time.perf_counter_ns() - started
-        finally:
-            if variant.formats:
-                self._flush(variant.formats)
-        part.total_ns += part.last_ns
-        return part.last_ns
 
-    def _flush(self, formats: tuple[str, ...]) -> None:
-        records = memory.view(self._print_buffer.address, printing.BUFFER_BYTES)
-        text = printing.render(records, formats)
-        records[: printing.HEADER_BYTES] = bytes(printing.HEADER_BYTES)
-        print(text, end="", file=sys.stdout)
+def flush_printed(buffer: memory.HostBuffer, formats: tuple[str, ...]) -> None:
+    records = memory.view(buffer.address, printing.BUFFER_BYTES)
+    text = printing.render(records, formats)
+    records[: printing.HEADER_BYTES] = bytes(printing.HEADER_BYTES)
+    print(text, end="", file=sys.stdout)
 
 
 class CpuProgram:
@@ -168,12 +178,9 @@ class CpuProgram:
     @cached_property
     def data(self) -> memory.HostBuffer:
         """The program-scope variables."""
-        image, alignment, relocations = program_data(self.module)
-        block = memory.allocate(len(image), max(alignment, memory.ALIGNMENT), dense=False)
-        contents = memory.view(block.address, len(image))
-        contents[:] = image
-        for at in relocations:
-            _WORD.pack_into(contents, at, (_WORD.unpack_from(contents, at)[0] + block.address) % (1 << 64))
+        data = program_data(self.module)
+        block = memory.allocate(len(data.image), max(data.alignment, memory.ALIGNMENT), dense=False)
+        memory.view(block.address, block.nbytes)[:] = data.placed_at(block.address)
         return block
 
     def kernel(self, signature: Signature) -> LoadedKernel:

@@ -2,12 +2,13 @@
 
 import itertools
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from anyspv.adapters.base import Grid, Size
-from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, SMALL_RANGE, Plan
+from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, SMALL_RANGE, Facts, Plan
 from anyspv.spirv.types import align_up
 
 USUAL_GROUP_SIZE = 256  # GPU kernels seldom expect more
@@ -28,7 +29,8 @@ def choose_local_size(global_size: Size) -> Size:
     return sizes[0], sizes[1], sizes[2]
 
 
-def range_parts(grid: Grid) -> Iterator[Words]:
+@lru_cache(maxsize=256)
+def range_parts(grid: Grid) -> list[Facts]:
     """The launch words and facts of each part of the range that has one size of work-group."""
     local_size = grid.local_size or choose_local_size(grid.global_size)
     whole: Words = {"dimensions": grid.dimensions}
@@ -41,11 +43,24 @@ def range_parts(grid: Grid) -> Iterator[Words]:
         whole["small"] = 1
     if not any(size % local for size, local in zip(grid.global_size, local_size, strict=True)):
         whole["uniform"] = 1
+    parts = []
     for part in itertools.product(*runs):
         words = dict(whole)
         for d, (first, group, count) in enumerate(part):
             words |= {f"first.{d}": first, f"group.{d}": group, f"units.{d}": count}
-        yield words
+        parts.append(frozenset(words.items()))
+    return parts
+
+
+def sizes_of_groups(facts: Facts) -> Facts:
+    """Programs use few of these, and they matter most to the code."""
+    return frozenset(fact for fact in facts if str(fact[0]).startswith(("local", "group")))
+
+
+def facts_before_launch(local_size: Size | None) -> Facts:
+    """What nearly every launch with this local size has in common."""
+    sizes = sizes_of_groups(range_parts(Grid(3, local_size, local_size, (0, 0, 0)))[0]) if local_size else frozenset()
+    return sizes | {("small", 1)}
 
 
 def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:

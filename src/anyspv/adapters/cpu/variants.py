@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING, Any
 from anyspv import cache as disk
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu import native
+from anyspv.adapters.cpu.ranges import sizes_of_groups
 from anyspv.codegen.cpu.plan import RUN_SYMBOL, Facts, Geometry, Plan
-from anyspv.codegen.cpu.target import host_target
+from anyspv.codegen.cpu.target import Target, host_target
 from anyspv.errors import UnsupportedError
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
 if TYPE_CHECKING:
+    from anyspv.codegen.cpu.compiler import Form
     from anyspv.llvm.kernel import KernelCode
 
 log = logging.getLogger(__name__)
 
 MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes nothing
-MAX_PROMOTIONS = 8  # forms compiled because one launch kept coming back
+MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
 ASSEMBLER_TIME_LIMIT = 300.0
 
@@ -35,6 +37,15 @@ class Variant:
     formats: tuple[str, ...]
     library: Any
     seconds: float  # that compiling it took
+    spent_ns: int = 0  # running, since `promote` last looked
+    lately: Facts | None = None  # what held for all those launches
+
+    def note(self, facts: Facts, nanoseconds: int) -> bool:
+        """Count a launch. Returns whether launches have now taken long enough to pay for compiling again."""
+        if facts is not self.lately:
+            self.lately = facts if self.lately is None else facts & self.lately
+        self.spent_ns += nanoseconds
+        return self.spent_ns > 2e9 * self.seconds
 
     @cached_property
     def address(self) -> int:
@@ -45,7 +56,7 @@ def likely_to_last(facts: Facts) -> Facts:
     """Leave out the scalars and the size of the range, except where a dimension is unused."""
 
     def lasts(key: str | int, value: int) -> bool:
-        if isinstance(key, int):
+        if isinstance(key, int) or key.startswith("units"):
             return False
         return value == {"global": 1, "offset": 0}.get(key.partition(".")[0], value)
 
@@ -74,15 +85,19 @@ class Variants:
         if self._guesses > MAX_GUESSES:
             return self.compile(frozenset())
         if self.compiled:
-            return self.compile(facts & self.compiled[-1].assumed | _sizes_of_groups(facts))
+            return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts))
         return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts))
 
-    def promote(self, variant: Variant, facts: Facts) -> Variant:
-        """Called when one launch has run on `variant` for longer than compiling takes."""
-        if self._promotions >= MAX_PROMOTIONS or variant.offered == facts:
-            return variant
+    def promote(self, variant: Variant) -> bool:
+        """Compile for what the variant's recent launches had in common, if that is news."""
+        facts, variant.lately, variant.spent_ns = variant.lately, None, 0
+        if not facts or facts <= variant.offered or self._promotions >= MAX_PROMOTIONS:
+            return False
+        if any(facts == other.offered for other in self.compiled):
+            return False
         self._promotions += 1
-        return self.compile(facts)
+        self.compile(facts)
+        return True
 
     def compile(self, facts: Facts) -> Variant:
         key = (
@@ -103,23 +118,23 @@ class Variants:
 
     def _generate(self, facts: Facts) -> bytes:
         """A line of JSON, then an object file."""
-        from anyspv.codegen.cpu.compiler import finish, generate
+        from anyspv.codegen.cpu.compiler import generate
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
         text, plan, assumed = generate(self._code.text, self.signature, facts, target, self.options.width)
-        if " asm " in text:  # LLVM ends the process when it cannot assemble
-            from anyspv import worker
-
-            remedy = "correct the inline assembly, or give it a condition that this processor does not meet"
-            details: dict[str, Any] = {"error": UnsupportedError, "place": place, "remedy": remedy}
-            code = worker.call(finish, text, target, what="the assembler", time_limit=ASSEMBLER_TIME_LIMIT, **details)
-        else:
-            code = finish(text, target)
+        code = machine_code(text, target, place)
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s: %s", place, seconds, plan)
         return json.dumps([list(assumed), plan, self._code.formats, seconds]).encode() + b"\n" + code
 
 
-def _sizes_of_groups(facts: Facts) -> Facts:
-    """Programs use few, and they matter most."""
-    return frozenset(fact for fact in facts if str(fact[0]).startswith(("local", "group")))
+def machine_code(text: str, target: Target, place: str, form: "Form" = "object") -> bytes:
+    from anyspv.codegen.cpu.compiler import finish
+
+    if " asm " not in text:
+        return finish(text, target, form)
+    from anyspv import worker  # LLVM ends the process when it cannot assemble
+
+    remedy = "correct the inline assembly, or give it a condition that this processor does not meet"
+    details: dict[str, Any] = {"error": UnsupportedError, "place": place, "remedy": remedy}
+    return worker.call(finish, text, target, form, what="the assembler", time_limit=ASSEMBLER_TIME_LIMIT, **details)

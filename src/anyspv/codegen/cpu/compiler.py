@@ -64,7 +64,9 @@ def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Spa
 
 def generate(text: str, signature: Signature, facts: Facts, target: Target, width: int | None = None) -> Generated:
     """Vectorise the translator's `text` for launches of which `facts` hold."""
-    space = _space(text, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    # The number of units is for the launch to choose.
+    known = {key: value for key, value in facts if not str(key).startswith("units")}
+    space = _space(text, known, signature.required_subgroup_size or width or SUBGROUP_SIZE)
     kernel = vectorise(_simplify(text, signature, space), space, target, width)
     return Generated(
         write_driver(kernel, argument_fields(signature), target), kernel.plan, frozenset(space.facts.items())

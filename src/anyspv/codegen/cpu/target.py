@@ -43,6 +43,15 @@ def host_target() -> Target:
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, bits)
 
 
+_X86 = "x86_64-unknown-linux-gnu"
+NAMED_TARGETS = {
+    "sse2": Target(_X86, "x86-64", (), 128),
+    "avx2": Target(_X86, "x86-64-v3", ("+avx", "+avx2"), 256),
+    "avx512": Target(_X86, "x86-64-v4", ("+avx", "+avx2", "+avx512bw"), 512),
+    "aarch64": Target("aarch64-unknown-linux-gnu", "generic", ("+neon",), 128),
+}
+
+
 @cache
 def machine_for(target: Target) -> Any:
     llvm.initialize_all_targets()

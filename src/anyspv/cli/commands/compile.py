@@ -1,0 +1,49 @@
+"""anyspv compile"""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from anyspv.cli import shared
+from anyspv.errors import printable
+
+_TARGETS = "cpu, cpu:sse2, cpu:avx2, cpu:avx512, cpu:aarch64, vulkan, vulkan1.2, vulkan1.3, cuda or cuda:sm_NN."
+
+
+def command(
+    module: shared.ModuleArgument,
+    target: Annotated[str, typer.Option("--for", metavar="TARGET", help=_TARGETS)],
+    output: shared.OutputOption,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The kernel, or a unique part of its name.")
+    ] = None,
+    llvm: Annotated[bool, typer.Option("--llvm", help="cpu: write LLVM IR, as for an OUT that ends in .ll.")] = False,
+    global_size: Annotated[str | None, typer.Option("--global", metavar="SIZE", help="cpu: assume this range.")] = None,
+    local_size: Annotated[str | None, typer.Option("--local", metavar="SIZE", help="cpu: assume this size.")] = None,
+    layout: Annotated[str | None, typer.Option(metavar="FILE", help="Save the layout or report as JSON.")] = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Write a kernel as CPU assembly, a Vulkan shader or PTX, and print its report or argument layout.
+
+    Example: anyspv compile saxpy.spv --for cuda:sm_90 -o saxpy.ptx --layout saxpy.json
+    """
+    from anyspv.runtime.notation import parse_size
+    from anyspv.runtime.offline import Request, compile_for
+
+    sizes = [
+        parse_size(text, name) if text else None for text, name in ((global_size, "--global"), (local_size, "--local"))
+    ]
+    request = Request(shared.read_module(module), kernel, llvm or output.lower().endswith(".ll"), *sizes)
+    code, details = compile_for(target, request)
+    shared.write_output(output, code)
+    text = json.dumps(details, indent=2)
+    if layout:
+        shared.write_output(layout, text + "\n")
+    if "processor" in details and not as_json:
+        text = printable(
+            "\n".join(f"{key.replace('_', ' ')}: {value}" for key, value in details.items() if value != "")
+        )
+    if as_json or not layout:
+        print(text, file=sys.stderr if output == shared.PIPE else sys.stdout)
