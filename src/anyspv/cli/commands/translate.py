@@ -1,5 +1,7 @@
 """anyspv translate"""
 
+import sys
+import warnings
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -113,6 +115,8 @@ def command(
     options += [
         word for flag, values in (("-D", defines), ("-I", includes)) for value in values or () for word in (flag, value)
     ]
-    module = translate.from_bytes(data, name, clang, [*options, *(more or ())])
+    with warnings.catch_warnings(record=True, action="always") as diagnostics:
+        module = translate.from_bytes(data, name, clang, [*options, *(more or ())])
+    sys.stderr.writelines(f"{diagnostic.message}\n" for diagnostic in diagnostics)
     module = translate.fit_output(module, env, keep_hints=bool(envs or max_version))
     shared.write_output(output, disassemble(module) if text else bytes(module))

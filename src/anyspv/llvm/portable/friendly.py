@@ -32,7 +32,7 @@ def opencl_type(type_: str, unsigned: bool = False) -> str:
 
 
 def _parameter(f: Body, own: Type | None, unsigned: bool, levels: int = 2) -> Parameter:
-    if own is None or is_aggregate(own) or not levels:
+    if own is None or own.kind in ("struct", "array", "void", "function") or not levels:
         return "c"
     if own.kind == "pointer":
         return pointer_to(_parameter(f, own.pointee, unsigned, levels - 1), space_of(f.unit.spell(own)))
@@ -57,6 +57,7 @@ def spelled_out(f: Body, inst: Instruction) -> Value:
     if any(map(is_aggregate, types)) or any(isinstance(operand, str) for operand in inst.operands):
         raise UnsupportedError(f"{inst.op} on a struct or array cannot be translated", remedy="use its members")
     result = f.unit.spell(own) if own else "void"
+    name += "KHR" * ("Dot" in name)  # every release of llvm-spirv knows the extension's names
     # Where the operands do not tell the result's type, overloads differ in this ending.
     ambiguous = inst.op.category in ("Image", "Conversion", "Arithmetic") or "BlockRead" in name
     if own and own.scalar.kind in ("int", "float") and ambiguous:
@@ -156,7 +157,7 @@ def _extended(f: Body, inst: Instruction) -> Value | None:
     attributes = "nounwind" if arguments[-1][0].type.startswith("ptr") else PURE
     if unit_of(f).target_env == "SPV-IR":
         arguments += [argument(f, n) for n in operands if type(n) is not Id]
-        name = f"__spirv_ocl_{name}" + f"_R{opencl_type(result)}" * name.startswith("vload")
+        name = f"__spirv_ocl_{name}" + (f"_R{opencl_type(result)}" if name.startswith("vload") else "")
     else:
         count = lanes(arguments[0][0].type if result == "void" else result)
         name = _opencl_name(name, count, [n for n in operands if isinstance(n, Enumerant)])

@@ -17,7 +17,7 @@ _EXTENSIONS = """
     SPV_ALTERA_blocking_pipes SPV_EXT_arithmetic_fence SPV_EXT_relaxed_printf_string_address_space
     SPV_EXT_shader_atomic_float16_add SPV_EXT_shader_atomic_float_add SPV_EXT_shader_atomic_float_min_max
     SPV_INTEL_2d_block_io SPV_INTEL_bfloat16_conversion SPV_INTEL_bindless_images SPV_INTEL_cache_controls
-    SPV_INTEL_fp_max_error SPV_INTEL_function_pointers SPV_INTEL_inline_assembly SPV_INTEL_joint_matrix
+    SPV_INTEL_function_pointers SPV_INTEL_inline_assembly SPV_INTEL_joint_matrix
     SPV_INTEL_long_composites SPV_INTEL_media_block_io SPV_INTEL_optnone SPV_INTEL_split_barrier SPV_INTEL_subgroups
     SPV_INTEL_subgroup_matrix_multiply_accumulate SPV_INTEL_tensor_float32_conversion
     SPV_INTEL_ternary_bitwise_function SPV_INTEL_usm_storage_classes SPV_INTEL_variable_length_array

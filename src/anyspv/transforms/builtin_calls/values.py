@@ -1,6 +1,6 @@
 """Work-item functions, mathematics, conversions, comparisons and vector loads."""
 
-from anyspv.spirv.grammar import BuiltIn, Decoration, FPRoundingMode, LinkageType, Op, OpenCLStd, StorageClass
+from anyspv.spirv.grammar import KINDS, BuiltIn, Decoration, FPRoundingMode, LinkageType, Op, OpenCLStd, StorageClass
 from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.transforms.builtin_calls.call import Call, any_of, rewrites
 from anyspv.transforms.builtin_calls.names import PER_DIMENSION, RELATIONS, WORK_ITEM
@@ -137,6 +137,13 @@ def _dot(call: Call) -> Id:
     if call.name.symbol.endswith("S_"):
         return call.emit(Op.UDot if call.name.unsigned else Op.SDot, first, second)
     return call.emit(Op.SUDot, *((second, first) if call.name.unsigned else (first, second)))
+
+
+@rewrites(r"__spirv_((?:S|U|SU)Dot(?:AccSat)?)(?:KHR)?(?:_R\w+)?")
+def _integer_dot(call: Call, name: str) -> Id:
+    count = 3 if name.endswith("Sat") else 2
+    formats = [KINDS["PackedVectorFormat"].by_value[call.literal(value)] for value in call.arguments[count:]]
+    return call.emit(Op.by_name[f"Op{name}"], *call.arguments[:count], *formats)
 
 
 @rewrites("(?:__)?to_" + any_of(_SPACES))

@@ -1,0 +1,29 @@
+"""The Khronos conformance files, where they are at hand. benchmarks/conformance.py runs them all."""
+
+import llvmlite.binding as llvm
+import pytest
+from support.conformance import agree, outcome, whole_module
+from support.devices import open_device
+from support.outside import CONFORMANCE, conformance_files
+
+import anyspv
+from anyspv.llvm.kernel import translate_kernel
+from anyspv.llvm.portable import portable_ir
+
+pytestmark = pytest.mark.skipif(not CONFORMANCE.is_dir(), reason="needs the conformance files")
+
+
+def test_every_file_translates_to_valid_ir():
+    for path, _ in conformance_files():
+        module = whole_module(path)
+        texts = [portable_ir(anyspv.specialize(module, defaults=True), "CL2.0")]
+        texts += [translate_kernel(module, name).text for name in module.kernels if "image" not in path.stem]
+        for text in texts:
+            llvm.parse_assembly(text, llvm.create_context()).verify()
+
+
+@pytest.mark.parametrize("stem", ["decorate_cpacked", "decorate_rounding_rtn_float_int", "fmod_float4", "opaque"])
+def test_results_agree_with_intels_runtime(stem):
+    path = CONFORMANCE / f"{stem}.spvasm64"
+    name = next(iter(anyspv.load(path).kernels))
+    assert agree(outcome(path, name, "cpu"), outcome(path, name, open_device("opencl:intel")))

@@ -1,0 +1,121 @@
+"""IR that SPIR-V has no words for. Translated and run on `cpu`, it must do what LLVM's own code for the host does."""
+
+import ctypes
+import itertools
+from functools import cache
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+from support.outside import spirv_val
+
+import anyspv
+
+# Each row makes %r from %a and %b, all of type T. %odd is never 0 or -1, and %count is less than the width.
+ROWS = {
+    **{op: f"{op} T %a, %b" for op in ("add", "sub", "mul", "xor")},
+    **{op: f"{op} T %a, %odd" for op in ("udiv", "sdiv", "urem", "srem")},
+    **{op: f"{op} T %a, %count" for op in ("shl", "lshr", "ashr")},
+    **{op: f"%_c = icmp {op} T %a, %b; select i1 %_c, T -2, T 1" for op in ("ult", "sgt")},
+    **{
+        op: f"call T @llvm.{op}.T(T %a, T %b)"
+        for op in ("umin", "smax", "uadd.sat", "sadd.sat", "usub.sat", "ssub.sat")
+    },
+    **{op: f"call T @llvm.{op}.T(T %a, i1 false)" for op in ("abs", "ctlz", "cttz")},
+    **{op: f"call T @llvm.{op}.T(T %a)" for op in ("ctpop", "bitreverse")},
+    **{op: f"call T @llvm.{op}.T(T %a, T %b, T %b)" for op in ("fshl", "fshr")},
+    **{op: f"call T @llvm.{op}.T.T(T %a, T %b)" for op in ("scmp", "ucmp")},
+    **{
+        op: f"%_p = call {{T, i1}} @llvm.{op}.with.overflow.T(T %a, T %b); %_v = extractvalue {{T, i1}} %_p, 0;"
+        "%_o = extractvalue {T, i1} %_p, 1; select i1 %_o, T 1, T %_v"
+        for op in ("sadd", "usub", "smul", "umul")
+    },
+    "float": "%_f = uitofp T %a to double; %_h = fmul double %_f, 0.5; fptoui double %_h to T",
+    "saturate": "%_f = sitofp i64 %x to float; %_g = fmul float %_f, 1.5; call T @llvm.fptosi.sat.T.f32(float %_g)",
+    "memory": "store i64 -1, ptr %slot; store T %a, ptr %slot, align 1; %_l = load T, ptr %slot, align 1;"
+    "%_e = getelementptr i8, ptr %slot, i64 7; %_z = load i8, ptr %_e; %_s = icmp eq i8 %_z, -1;"
+    "select i1 %_s, T %_l, T 0",
+    "vector": "%_u = insertelement <2 x T> splat (T -3), T %a, i32 1; %_w = mul <2 x T> %_u, <T 3, T -2>;"
+    "call T @llvm.vector.reduce.umax.v2T(<2 x T> %_w)",
+}
+FLOATS = "%_f = bitcast i64 %x to double; %_g = bitcast i64 %y to double; "
+OTHER_ROWS = {
+    "bswap": "%_t = trunc i64 %x to i48; %_s = call i48 @llvm.bswap.i48(i48 %_t); sext i48 %_s to i64",
+    "bytes": "%_t = trunc i64 %x to i24; %_v = bitcast i24 %_t to <3 x i8>; %_w = add <3 x i8> %_v, splat (i8 1);"
+    "%_s = bitcast <3 x i8> %_w to i24; zext i24 %_s to i64",
+    "mask": "%_v = bitcast i64 %x to <4 x i16>; %_m = icmp slt <4 x i16> %_v, zeroinitializer;"
+    "%_s = bitcast <4 x i1> %_m to i4; zext i4 %_s to i64",
+    "booleans": "%_p = trunc i64 %x to i1; %_q = trunc i64 %y to i1; %_s = add i1 %_p, %_q;"
+    "%_c = icmp sgt i1 %_s, %_q; zext i1 %_c to i64",
+    "minimum": FLOATS + "%_m = call double @llvm.minimum.f64(double %_f, double %_g); %_n = fcmp uno double %_m, 0.0;"
+    "%_i = bitcast double %_m to i64; select i1 %_n, i64 7, i64 %_i",
+    "classes": FLOATS + "%_c = call i1 @llvm.is.fpclass.f64(double %_f, i32 162); zext i1 %_c to i64",
+}
+TYPES = ["i3", "i24", "i56", "i32"]
+EDGES = [0, 1, 4, 2**23 - 1, 2**23, 2**31, 2**55, 2**63, 2**64 - 1, 0x123456789ABCDEF3]
+INPUTS = np.array(list(itertools.product(EDGES, EDGES)), np.uint64)
+CASES = [*((name, kind) for kind in TYPES for name in ROWS), *((name, "i64") for name in OTHER_ROWS)]
+
+
+def function(number, name, kind):
+    *steps, last = (ROWS | OTHER_ROWS)[name].split(";")
+    lines = ["%slot = alloca i64", "%a = trunc i64 %x to T", "%b = trunc i64 %y to T", "%even = and T %b, -4"]
+    lines += [
+        "%odd = or T %even, 2",
+        f"%count = urem T %b, {kind[1:]}",
+        *steps,
+        f"%r = {last}",
+        "%z = zext T %r to i64",
+    ]
+    body = "\n".join([*lines, "ret i64 %z"] if kind != "i64" else [*steps, f"%r = {last}", "ret i64 %r"])
+    return f"define i64 @case{number}(i64 %x, i64 %y) {{\n{body.replace('T', kind)}\n}}\n"
+
+
+FUNCTIONS = "".join(function(number, *case) for number, case in enumerate(CASES))
+
+
+@cache
+def translated():
+    calls = "".join(
+        f"""%r{n} = call i64 @case{n}(i64 %x, i64 %y)
+        %p{n} = getelementptr [{len(CASES)} x i64], ptr addrspace(1) %out, i64 %id, i64 {n}
+        store i64 %r{n}, ptr addrspace(1) %p{n}\n"""
+        for n in range(len(CASES))
+    )
+    text = f"""target triple = "spir64"
+    {FUNCTIONS}
+    declare spir_func i64 @_Z13get_global_idj(i32)
+    define spir_kernel void @all(ptr addrspace(1) %out, ptr addrspace(1) %in) {{
+      %id = call spir_func i64 @_Z13get_global_idj(i32 0)
+      %px = getelementptr [2 x i64], ptr addrspace(1) %in, i64 %id, i64 0
+      %py = getelementptr [2 x i64], ptr addrspace(1) %in, i64 %id, i64 1
+      %x = load i64, ptr addrspace(1) %px
+      %y = load i64, ptr addrspace(1) %py
+      {calls} ret void
+    }}"""
+    module, out = anyspv.to_spirv(text.encode()), np.zeros((len(INPUTS), len(CASES)), np.uint64)
+    anyspv.build(module, width=1)["all"](out, INPUTS, global_size=len(INPUTS))
+    return module, out
+
+
+@cache
+def native():
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_default_triple().create_target_machine(opt=0, jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(FUNCTIONS), machine)
+    engine.finalize_object()
+    return engine
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_results(name, kind):
+    number = CASES.index((name, kind))
+    reference = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 3)(native().get_function_address(f"case{number}"))
+    assert translated()[1][:, number].tolist() == [reference(x, y) for x, y in INPUTS.tolist()]
+
+
+def test_the_module_is_plain_and_valid():
+    module, _ = translated()
+    assert (module.version, module.extensions) == ((1, 0), frozenset())
+    spirv_val(module)

@@ -1,0 +1,192 @@
+"""`anyspv translate` and its functions. Each run of LLVM's back end starts a process, so cases share modules."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pytest
+from support.cli import run_cli
+from support.kernels import kernel
+from support.outside import PORTABILITY, YARDSTICK, spirv_val, tool
+
+import anyspv
+from anyspv.spirv.grammar import Decoration, Op
+
+USM = "SPV_INTEL_usm_storage_classes"
+SAXPY = YARDSTICK / "kernels/saxpy.spv"
+SAMPLE = b"""
+target triple = "spir64-unknown-unknown"
+%pair = type { i32, i32 }
+
+define internal spir_func %pair @both(i32 %a) {
+  %first = insertvalue %pair { i32 0, i32 5 }, i32 %a, 0
+  ret %pair %first
+}
+
+define spir_kernel void @sample(ptr addrspace(5) %device, ptr addrspace(6) dereferenceable(4) %host, i24 %odd) {
+entry:
+  %global = addrspacecast ptr addrspace(5) %device to ptr addrspace(1)
+  %back = addrspacecast ptr addrspace(1) %global to ptr addrspace(5)
+  %generic = addrspacecast ptr addrspace(6) %host to ptr addrspace(4)
+  %n = load i32, ptr addrspace(4) %generic
+  %made = call spir_func %pair @both(i32 %n)
+  %five = extractvalue %pair %made, 1
+  %wide = sext i24 %odd to i32
+  switch i32 %n, label %other [ i32 1, label %join  i32 2, label %join ]
+other:
+  br label %join
+join:
+  %chosen = phi i32 [ %five, %entry ], [ %five, %entry ], [ 0, %other ]
+  %sum = add nsw i32 %chosen, %wide
+  store i32 %sum, ptr addrspace(5) %back
+  ret void
+}
+"""
+
+
+@cache
+def sample():
+    return anyspv.load(SAMPLE)
+
+
+def check_sample(module):
+    out = np.zeros(1, np.int32)
+    anyspv.build(module)["sample"](out, np.array([2], np.int32), 0xFFFFFE, global_size=1)
+    assert out[0] == 3
+    spirv_val(module)
+
+
+def decorations(module):
+    return {inst.operands[1] for inst in module.with_opcode(Op.Decorate)}
+
+
+@pytest.mark.parametrize(
+    ("policy", "version", "extensions", "hints"),
+    [
+        pytest.param({}, (1, 0), set(), set(), id="default"),
+        pytest.param({"max_version": "1.0"}, (1, 0), set(), set(), id="1.0"),
+        pytest.param({"max_version": "1.3"}, (1, 1), set(), {"MaxByteOffset"}, id="up-to-1.3"),
+        pytest.param({"max_version": "1.6"}, (1, 4), set(), {"MaxByteOffset", "NoSignedWrap"}, id="up-to-1.6"),
+        pytest.param({"min_version": "1.2"}, (1, 2), set(), {"MaxByteOffset"}, id="from-1.2"),
+        pytest.param({"version": "1.5"}, (1, 5), set(), {"MaxByteOffset", "NoSignedWrap"}, id="exactly-1.5"),
+        pytest.param(
+            {"extensions": "+all,-" + USM},
+            (1, 0),
+            {"SPV_KHR_no_integer_wrap_decoration"},
+            {"NoSignedWrap"},
+            id="extension",
+        ),
+    ],
+)
+def test_policy(policy, version, extensions, hints):
+    module = anyspv.to_spirv(sample(), **policy)
+    kept = {hint.name for hint in decorations(module) & {Decoration.MaxByteOffset, Decoration.NoSignedWrap}}
+    assert (module.version, module.extensions, kept) == (version, extensions, hints)
+    check_sample(module)
+
+
+@pytest.mark.parametrize(
+    ("extensions", "storage", "casts", "spaces"),
+    [
+        pytest.param(f"+{USM}", ["global_device", "global_host"], 2, ["5", "6"], id="on"),
+        pytest.param((), ["global", "global"], 0, ["1", "1"], id="off"),
+    ],
+)
+def test_usm_in_both_directions(extensions, storage, casts, spaces):
+    module = anyspv.to_spirv(sample(), extensions=extensions)
+    assert [str(parameter.type).split()[0] for parameter in module.kernels["sample"].parameters[:2]] == storage
+    used = {inst.op for inst in module.with_opcode(Op.PtrCastToCrossWorkgroupINTEL, Op.CrossWorkgroupCastToPtrINTEL)}
+    assert len(used) == casts
+    text = anyspv.to_llvm(module).decode()
+    assert re.findall(r"addrspace\((\d)\)", re.search("spir_kernel.*", text)[0]) == spaces
+    assert f"!{{i32 {spaces[0]}, i32 {spaces[1]}, i32 0}}" in text
+    if casts:
+        with pytest.raises(anyspv.UnsupportedError, match=f"--spirv-ext=\\+{USM}"):
+            anyspv.to_llvm(module, extensions=f"-{USM}")
+    else:
+        assert anyspv.to_llvm(module, extensions=f"-{USM}").decode() == text
+
+
+def test_a_round_trip_through_files_keeps_results(tmp_path):
+    (tmp_path / "a.spv").write_bytes(bytes(sample()))
+    assert run_cli("translate", "-r", tmp_path / "a.spv", "--spirv-target-env=SPV-IR").status == 0
+    assert run_cli("translate", tmp_path / "a.bc", "-o", tmp_path / "b.spvasm", f"--spirv-ext=+{USM}").status == 0
+    assert USM in (tmp_path / "b.spvasm").read_text()
+    check_sample(anyspv.load(tmp_path / "b.spvasm"))
+
+
+def test_spec_constants_are_set_as_llvm_spirv_sets_them():
+    module = kernel(
+        "OpStore %out %f\nOpStore %count %i",
+        "global_float out, global_int count",
+        declarations="%f = OpSpecConstant %float 1\n%i = OpSpecConstant %int 1",
+        annotations="OpDecorate %f SpecId 4\nOpDecorate %i SpecId 9",
+    )
+    text = run_cli("translate", "-S", "--spec-const=4:f32:0x40000000 9:i32:7", stdin=bytes(module)).out
+    assert "store float 0x4000000000000000" in text
+    assert "store i32 7" in text
+    assert "id = 9, size in bytes = 4, type = i32" in run_cli("translate", "--spec-const-info", stdin=bytes(module)).out
+    assert "is i32, not i8" in run_cli("translate", "-S", "--spec-const=9:i8:7", stdin=bytes(module)).err
+
+
+def test_names_stay_text():
+    text = anyspv.to_llvm(kernel(name='a\\"() {\\\\}')).decode()
+    assert '@"a\\22() {\\5C}"' in text
+
+
+def ir(body, triple="spir64"):
+    return (
+        f'target triple = "{triple}"\ndefine spir_kernel void @k(ptr addrspace(1) %p) {{\n{body}\nret void\n}}'.encode()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "status", "words"),
+    [
+        pytest.param([], ir("%x = frob"), 1, "line 3:6", id="syntax"),
+        pytest.param([], b"BC\xc0\xde" + bytes(40), 1, "LLVM bitcode, but not valid", id="corrupt"),
+        pytest.param([], ir("", "x86_64"), 1, "for 'x86_64'", id="target"),
+        pytest.param([], ir("store i128 1, ptr addrspace(1) %p"), 1, "as wide as i128", id="wide"),
+        pytest.param([], ir("") + b'\nmodule asm "nop"', 1, "LLVM ERROR", id="back-end-exits"),
+        pytest.param(
+            [], ir('call void asm sideeffect "nop", ""()'), 1, "--spirv-ext=+SPV_INTEL_inline_assembly", id="flag"
+        ),
+        pytest.param(["-r"], ir(""), 2, "not SPIR-V", id="direction"),
+        pytest.param([SAXPY, "-o", "out.spv"], b"", 2, ".bc or .ll", id="suffix"),
+        pytest.param([SAXPY, "-o", "-", "--spirv-target-env=CL9"], b"", 2, "CL9", id="target-env"),
+        pytest.param([PORTABILITY / "refused/unknown_extension.spv", "-o", "-"], b"", 1, "is unknown", id="unknown"),
+        pytest.param(
+            [PORTABILITY / "modules/version_1_6.spv", "-o", "-", "--spirv-max-version=1.2"], b"", 1, "1.6", id="version"
+        ),
+        pytest.param(["--clang", "no-such-clang"], b"kernel void k() {}", 2, "no-such-clang", id="clang"),
+    ],
+)
+def test_refusals(arguments, stdin, status, words):
+    done = run_cli("translate", *arguments, stdin=stdin)
+    assert (done.status, done.data) == (status, b"")
+    assert words in done.err
+
+
+def test_without_clang_the_error_says_how_to_get_it(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("ANYSPV_CLANG", raising=False)
+    with pytest.raises(anyspv.UnsupportedError, match="apt install clang"):
+        anyspv.load(YARDSTICK / "kernels/saxpy.cl")
+
+
+def test_opencl_c_takes_options_and_shows_diagnostics(tmp_path):
+    (tmp_path / "headers").mkdir()
+    (tmp_path / "headers/scale.h").write_text("#define SCALE 3\n")
+    source = tmp_path / "Fill.CL"
+    code = "#include <scale.h>\r\n#warning look\r\n"
+    code += "kernel void fill(global int *out) { *out = SCALE * N + __OPENCL_C_VERSION__; }"
+    source.write_text(code, encoding="utf-8-sig")
+    arguments = ["translate", source, "--clang", tool("clang-19"), f"-I{tmp_path / 'headers'}", "-cl-std=CL1.2"]
+    failed = run_cli(*arguments)
+    assert failed.status == 1
+    assert "Fill.CL:3:52: error: use of undeclared identifier 'N'" in failed.err
+    done = run_cli(*arguments, "-DN=2")
+    assert "warning: look" in done.err
+    out = np.zeros(1, np.int32)
+    anyspv.build(tmp_path / "Fill.spv")["fill"](out, global_size=1)
+    assert out[0] == 126
