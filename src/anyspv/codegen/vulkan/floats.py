@@ -96,12 +96,25 @@ def _with_sign(width: int, size: Value, sign: Value) -> Value:
     return (size.bits & (sign_bit(width) - 1) | sign.bits & sign_bit(width)).view(size.type)
 
 
+def _whole_double(function: Enumerant, x: Value, size: Value) -> Value:
+    """The size of the result. Vulkan asks only single precision of its own functions, and lavapipe gives no more."""
+    nearest = (size + 2.0**52) - 2.0**52
+    if function is GLSL.RoundEven:
+        return nearest
+    below = select(nearest > size, nearest - 1.0, nearest)
+    if function is GLSL.Trunc:
+        return below
+    grows = x < 0.0 if function is GLSL.Floor else x > 0.0
+    return select(grows & (below < size), below + 1.0, below)
+
+
 def _to_whole(function: Enumerant) -> Callable[[Value], Value]:
     """GLSL.std.450's functions need not honour infinities, NaNs or the sign of zero."""
 
     def round_(x: Value) -> Value:
-        has_fraction = magnitude(x).view(x.type) < 2.0 ** FRACTION_BITS[x.width]
-        return select(has_fraction, _with_sign(x.width, x.glsl(function), x), x)
+        size = magnitude(x).view(x.type)
+        whole = x.glsl(function) if x.type == "float" else _whole_double(function, x, size)
+        return select(size < 2.0 ** FRACTION_BITS[x.width], _with_sign(x.width, whole, x), x)
 
     return round_
 
