@@ -217,7 +217,7 @@ FITS = {
     # tan(r) = r * R(r**2)
     "tan": [Fit(lambda z: mp.tan(mp.sqrt(z)) / mp.sqrt(z), (0, QUARTER_PI**2), both((1, 2), (3, 4)))],
     "asin": [odd(mp.asin, 0.5, both(4, 11))],
-    "atan": [odd(mp.atan, 1, both(7, 19))],
+    "atan": [odd(mp.atan, 1, both(7, (6, 6)))],
     "erf": [erf(3.92, {"float": (5, 5)}), erf(5.93, {"double": (12, 12)})],
     "erfc": [erfc(10.1, {"float": (4, 5)}), erfc(27.3, {"double": (9, 10)})],
     # gamma(1 + a) = (1 + a)**(a + 1/2) * exp(-a) * (1 + R(a))

@@ -35,14 +35,13 @@ def evaluate(coefficients: Sequence[float], x: Value) -> Value:
     return total
 
 
-def polynomial(name: str, x: Value) -> Value:
-    return evaluate(terms(name, x.type), x)
+def approximation(name: str, x: Value) -> Value:
+    """The named polynomial or rational function."""
+    numerator = evaluate(terms(name, x.type), x)
+    denominator = _TABLES[x.type.name].get(f"{name}/denominator")
+    return numerator / evaluate(denominator, x) if denominator else numerator
 
 
-def rational(name: str, x: Value) -> Value:
-    return polynomial(name, x) / polynomial(f"{name}/denominator", x)
-
-
-def odd_polynomial(name: str, x: Value, square: Value) -> Value:
+def odd_approximation(name: str, x: Value, square: Value) -> Value:
     """x + x**3 * P(x**2)"""
-    return mad(x * square, polynomial(name, square), x)
+    return mad(x * square, approximation(name, square), x)

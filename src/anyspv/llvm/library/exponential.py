@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from anyspv.llvm.library.coefficients import polynomial, terms
+from anyspv.llvm.library.coefficients import approximation, terms
 from anyspv.llvm.library.expression import Value, clamp, intrinsic, select
 from anyspv.llvm.library.floats import copysign, mad, power_of_two, shifter
 from anyspv.llvm.library.scalars import FLOAT, INT, Scalar
@@ -46,12 +46,12 @@ def reach(type: Scalar) -> int:
 
 def near_one(name: str, r: Value) -> Value:
     """The named exponential of an argument within half a doubling of 0."""
-    return mad(polynomial(name, r), r, 1)
+    return mad(approximation(name, r), r, 1)
 
 
 def near_zero(r: Value) -> Value:
     """exp(r) - 1, likewise."""
-    return mad(r * r, polynomial("expm1", r), r)
+    return mad(r * r, approximation("expm1", r), r)
 
 
 def _exponential(name: str, x: Value, factor: float, step: str = "") -> Value:

@@ -2,7 +2,7 @@
 
 import math
 
-from anyspv.llvm.library.coefficients import odd_polynomial, polynomial
+from anyspv.llvm.library.coefficients import approximation, odd_approximation
 from anyspv.llvm.library.exponential import LOG2_E, doublings, near_zero
 from anyspv.llvm.library.expression import Value, at_most, select
 from anyspv.llvm.library.floats import copysign, mad, power_of_two, sqrt
@@ -21,7 +21,7 @@ def _sum_of_angles(x: Value, sign: int) -> Value:
     capped = doublings(at_most(steps.whole, type.fraction_bits), 1, 0).biased
     up, down = power_of_two(capped - 1, type), sign * power_of_two(-1 - capped, type)
     same, other = up + down, up - down
-    total = same + mad(other, odd_polynomial("sinh", r, z), same * z * polynomial("cosh", z))
+    total = same + mad(other, odd_approximation("sinh", r, z), same * z * approximation("cosh", z))
     return total * power_of_two(steps.biased - capped, type)
 
 

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from anyspv.llvm.library.coefficients import odd_polynomial, terms
+from anyspv.llvm.library.coefficients import odd_approximation, terms
 from anyspv.llvm.library.expression import Value, select
 from anyspv.llvm.library.floats import copysign, flip_sign, has_sign, mad, sqrt
 
@@ -20,7 +20,7 @@ def _small_arcsine(x: Value) -> tuple[Value, Value]:
     a = abs(x)
     steep = a > 0.5
     z = select(steep, mad(a, -0.5, 0.5), a * a)
-    return steep, odd_polynomial("asin", select(steep, 2 * sqrt(z), a), z)
+    return steep, odd_approximation("asin", select(steep, 2 * sqrt(z), a), z)
 
 
 def asin(x: Value, in_half_turns: bool = False) -> Value:
@@ -38,7 +38,7 @@ def atan(x: Value, in_half_turns: bool = False) -> Value:
     a = abs(x)
     steep = a > 1
     t = select(steep, -1 / a, a)
-    return copysign(_angle(select(steep, 1, x.like(0)), odd_polynomial("atan", t, t * t), in_half_turns), x)
+    return copysign(_angle(select(steep, 1, x.like(0)), odd_approximation("atan", t, t * t), in_half_turns), x)
 
 
 def atan2(y: Value, x: Value, in_half_turns: bool = False) -> Value:
@@ -47,7 +47,7 @@ def atan2(y: Value, x: Value, in_half_turns: bool = False) -> Value:
     # The diagonal holds 0/0 and inf/inf, and its angles must be exact.
     t = select(diagonal, 0, select(steep, -run, rise) / select(steep, rise, run))
     quarters = select(steep, 1, select(diagonal & (rise > 0), 0.5, x.like(0)))
-    angle = flip_sign(odd_polynomial("atan", t, t * t), x)
+    angle = flip_sign(odd_approximation("atan", t, t * t), x)
     return copysign(_angle(select(has_sign(x), 2 - quarters, quarters), angle, in_half_turns), y)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from anyspv.llvm.library.coefficients import evaluate, polynomial, terms
+from anyspv.llvm.library.coefficients import approximation, evaluate, terms
 from anyspv.llvm.library.expression import Operand, Value, branch, select
 from anyspv.llvm.library.floats import copysign, fused, mad, outside, power_of_two, shifter
 from anyspv.llvm.library.pairs import Pair
@@ -47,11 +47,11 @@ def _split(x: Value) -> tuple[Value, Value]:
 def _excess(f: Value) -> tuple[Value, Value]:
     """Two factors of log(1 + f) - f."""
     if f.type is FLOAT:
-        return f * f, polynomial("log", f)
+        return f * f, approximation("log", f)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f. The division saves a dozen terms.
     s = f / (2 + f)
     z = s * s
-    return s, mad(z + z, polynomial("atanh", z), -f)
+    return s, mad(z + z, approximation("atanh", z), -f)
 
 
 def log(x: Value) -> Value:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from anyspv.llvm.library.coefficients import terms
 from anyspv.llvm.library.exponential import LOG2_E, doublings, native_exp2, near_one, reach
 from anyspv.llvm.library.expression import Value, at_least, branch, select
-from anyspv.llvm.library.floats import copysign, fused, has_sign, is_finite, mad, outside, rint
+from anyspv.llvm.library.floats import copysign, fused, has_sign, mad, outside, rint
 from anyspv.llvm.library.logarithm import log2, log_pair, unless_singular
 from anyspv.llvm.library.pairs import Pair, exact_sum
 from anyspv.llvm.library.scalars import FLOAT, INF, INT, NAN
@@ -90,4 +90,4 @@ def cbrt(x: Value) -> Value:
         root *= mad(a, 2, cube) / mad(cube, 2, a)  # Halley's step triples the digits
     root = mad(a / (root * root) - root, 1 / 3, root)  # Newton's adds the least rounding error
     root *= select(small, 2.0**-20, x.like(2.0**20))
-    return select(is_finite(x) & (x != 0), copysign(root, x), x)
+    return select((a > 0) & (a < INF), copysign(root, x), x)

@@ -2,7 +2,7 @@
 
 import math
 
-from anyspv.llvm.library.coefficients import evaluate, polynomial, rational, terms
+from anyspv.llvm.library.coefficients import approximation, evaluate, terms
 from anyspv.llvm.library.exponential import LOG2_E, doublings, near_one
 from anyspv.llvm.library.expression import Value, at_most, branch, select
 from anyspv.llvm.library.floats import copysign, fused, mad, rint
@@ -21,7 +21,7 @@ _LARGE_LGAMMA = 8
 
 def erf(x: Value) -> Value:
     a = abs(x)
-    return copysign(select(a >= _ERF_END[x.type], 1, at_most(a * rational("erf", a * a), 1)), x)
+    return copysign(select(a >= _ERF_END[x.type], 1, at_most(a * approximation("erf", a * a), 1)), x)
 
 
 def erfc(x: Value) -> Value:
@@ -33,7 +33,7 @@ def erfc(x: Value) -> Value:
     high, low = terms("ln(2)", type)
     r = mad(n.whole, -low, fused(-a, a, n.whole * -high))
     numerator = [term * 2.0**-headroom for term in (1, *terms("erfc", type)[1:])]
-    tail = evaluate(numerator, a) / polynomial("erfc/denominator", a) * near_one("loose exp", r) * n.power()
+    tail = evaluate(numerator, a) / evaluate(terms("erfc/denominator", type), a) * near_one("loose exp", r) * n.power()
     return select(x < 0, 2 - tail, tail)
 
 
@@ -47,7 +47,7 @@ def tgamma(x: Value) -> Value:
     exponent = exact_sum(product.high, -a).plus_small(product.low)
     n = doublings(exponent.high, LOG2_E, 2 * type.bias)
     factor = near_one("exp", n.taken_from(exponent.high) + exponent.low)
-    factor = mad(factor, rational("gamma", a), factor)
+    factor = mad(factor, approximation("gamma", a), factor)
 
     def reflected() -> list[Value]:
         sine = sinpi(x)
@@ -64,8 +64,8 @@ def lgamma_r(x: Value) -> tuple[Value, Value]:
     # Below 1, take lgamma(1 + a) and divide by a. Both zeros are factors, which keeps the relative error small.
     shifted = a < 1
     t = select(shifted, a, a - 1)
-    moderate = mad(t * (t - 1), rational("lgamma", t), 0)  # adding 0 turns -0 into 0
-    large = mad(a - 0.5, log(a) - 1, polynomial("large lgamma", 1 / a))
+    moderate = mad(t * (t - 1), approximation("lgamma", t), 0)  # adding 0 turns -0 into 0
+    large = mad(a - 0.5, log(a) - 1, approximation("large lgamma", 1 / a))
     core = select(a < _LARGE_LGAMMA, moderate, large)
 
     def reflected() -> list[Value]:

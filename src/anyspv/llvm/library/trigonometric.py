@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from anyspv.llvm.library.coefficients import evaluate, odd_polynomial, pair, polynomial, terms
+from anyspv.llvm.library.coefficients import approximation, evaluate, odd_approximation, pair, terms
 from anyspv.llvm.library.expression import Value, branch, clamp, intrinsic, select
 from anyspv.llvm.library.floats import flip_sign, fused, mad, rint, shifter
 from anyspv.llvm.library.integer import mul_hi
@@ -82,7 +82,7 @@ def _sign_bit(n: Value, bit: int) -> Value:
 
 def _wide_sine(r: Value) -> Value:
     """For r from -pi/2 to pi/2. Rounding would take a few results past 1, where acos and the like give NaN."""
-    return clamp(odd_polynomial("wide sin", r, r * r), -1, 1)
+    return clamp(odd_approximation("wide sin", r, r * r), -1, 1)
 
 
 def sin(x: Value, quick: bool = False) -> Value:
@@ -98,7 +98,7 @@ def cos(x: Value, quick: bool = False) -> Value:
 def sincos(x: Value) -> tuple[Value, Value]:
     r, n = _reduce(abs(x), QUARTERS)
     z = r * r
-    sine, cosine = odd_polynomial("sin", r, z), mad(z, polynomial("cos", z), 1)
+    sine, cosine = odd_approximation("sin", r, z), mad(z, approximation("cos", z), 1)
     swap = _sign_bit(n, 0).signed < 0
     return (
         flip_sign(select(swap, cosine, sine), _sign_bit(n, 1) ^ x.unsigned),
@@ -109,7 +109,8 @@ def sincos(x: Value) -> tuple[Value, Value]:
 def tan(x: Value, quick: bool = False) -> Value:
     r, n = _reduce(abs(x), QUARTERS, quick=quick)
     z = r * r
-    rise, run = mad(r * z, evaluate(terms("tan", x.type)[1:], z), r), polynomial("tan/denominator", z)
+    rise = mad(r * z, evaluate(terms("tan", x.type)[1:], z), r)
+    run = evaluate(terms("tan/denominator", x.type), z)
     odd = _sign_bit(n, 0)
     swap = odd.signed < 0
     return flip_sign(select(swap, run, rise) / select(swap, rise, run), odd ^ x.unsigned)
