@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes nothing
 MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
+PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
 ASSEMBLER_TIME_LIMIT = 300.0
 
@@ -45,7 +46,7 @@ class Variant:
         if facts is not self.lately:
             self.lately = facts if self.lately is None else facts & self.lately
         self.spent_ns += nanoseconds
-        return self.spent_ns > 2e9 * self.seconds
+        return self.spent_ns > PAYBACK * 1e9 * self.seconds
 
     @cached_property
     def address(self) -> int:
@@ -124,7 +125,7 @@ class Variants:
         text, plan, assumed = generate(self._code.text, self.signature, facts, target, self.options.width)
         code = machine_code(text, target, place)
         seconds = time.perf_counter() - started
-        log.info("compiled %s in %.3f s: %s", place, seconds, plan)
+        log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
         return json.dumps([list(assumed), plan, self._code.formats, seconds]).encode() + b"\n" + code
 
 
