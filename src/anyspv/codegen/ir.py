@@ -117,6 +117,7 @@ class Block:
     body: list[Node] = field(default_factory=list)
     successors: list["Block"] = field(default_factory=list)
     condition: Node | None = None
+    rare: bool = False  # a hint that it seldom runs
 
     def add(self, op: str, type_: str, *args: Node, attr: Any = None, flags: frozenset[str] = NO_FLAGS) -> Node:
         self.body.append(node := Node(op, type_, list(args), attr, flags))

@@ -18,7 +18,7 @@ def redirect(source: Block, old: Block, new: Block) -> None:
 
 def funnel(sources: Sequence[Block], target: Block) -> Block:
     """Lead the edges from `sources` to `target` through one new block."""
-    middle = Block(successors=[target])
+    middle = Block(successors=[target], rare=target.rare)
     for phi in target.phis:
         merged = middle.add_phi(phi.type, {source: incoming(phi, source) for source in sources})
         kept = {source: value for source, value in zip(phi.attr, phi.args, strict=True) if source not in sources}

@@ -84,8 +84,8 @@ class Builder:
     def jump(self, label: str) -> None:
         self.do(f"br label {label}")
 
-    def branch(self, condition: str, yes: str, no: str, likely: bool = False) -> None:
-        weights = ', !prof !{!"branch_weights", i32 50, i32 1}' if likely else ""
+    def branch(self, condition: str, yes: str, no: str, odds: tuple[int, int] | None = None) -> None:
+        weights = f', !prof !{{!"branch_weights", i32 {odds[0]}, i32 {odds[1]}}}' if odds else ""
         self.do(f"br i1 {condition}, label {yes}, label {no}{weights}")
 
     def first_that_holds(self, cases: Sequence[Case], type_: str) -> list[str]:
@@ -97,7 +97,7 @@ class Builder:
                 return list(action())
             yes, no = self.fresh(), self.fresh()
             if condition != "true":
-                self.branch(self.value(f"freeze i1 {condition}"), yes, no, likely=True)
+                self.branch(self.value(f"freeze i1 {condition}"), yes, no, (50, 1))
                 self.start(yes)
             outcomes.append((action(), self.block))
             self.jump(end)

@@ -135,7 +135,7 @@ class RegionWriter:
         pack.mask = EVERY_LANE
         if self.waiting[block]:
             mask, body, skip = self.load_mask(block), out.fresh(), out.fresh()
-            out.branch(mask.any, body, skip)
+            out.branch(mask.any, body, skip, (1, 1000) if block.rare else None)
             out.start(skip)
             self.go_on(self.waiting[block])
             out.start(body)

@@ -20,9 +20,9 @@ from anyspv.spirv.types import align_up
 
 TRIPS = 16  # assumed for every loop
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
-CODE_GROWTH = 0.04  # for each doubling: more vectors in flight must pay for their compile time
+CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
 REORDER_WINDOW = 120  # nodes
-LARGE_FUNCTION = 600  # nodes; beyond it, one vector has enough independent work
+CODE_BUDGET = 1600  # nodes times vectors in flight
 
 _SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
 
@@ -141,11 +141,19 @@ def _miss_rates(function: Function, lanes: Lanes, extent: int | None) -> dict[No
     return rates
 
 
+def _usual_blocks(function: Function) -> list[Block]:
+    """All but the rare ones. A hint that takes a loop's header but not its latch, or the reverse, is not heeded."""
+    loops = cfg.innermost_loops(function.blocks)
+    hot = {loops[block] for block in loops if not block.rare}
+    ends = {block for block in loops if loops[block] in hot and loops[block].header in (block, *block.successors)}
+    return [block for block in function.blocks if not block.rare or block in ends]
+
+
 def _stretches(function: Function, lanes: Lanes, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
     misses = _miss_rates(function, lanes, extent)
     loops = cfg.innermost_loops(function.blocks)
     members: dict[cfg.Loop | None, list[Block]] = {}
-    for block in function.blocks:
+    for block in _usual_blocks(function):
         members.setdefault(loops.get(block), []).append(block)
     for loop, blocks in members.items():
         nodes = [node for block in blocks for node in block.nodes()]
@@ -213,7 +221,9 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
         return Geometry(orders[0], fixed, 1), "width 1 was asked for" if fixed == 1 else ""
     if all(extent == 1 for extent in space.extents):
         return Geometry(orders[0], 1, 1), f"the {'work-group' if space.grouped else 'range'} has one work-item"
-    in_flight = 1 if sum(1 for _ in function.nodes()) > LARGE_FUNCTION else target.registers // 2
+    # Compile time grows with the size of the code times the vectors in flight.
+    size = sum(len(block.body) for block in function.blocks)
+    in_flight = max(1, min(target.registers // 2, CODE_BUDGET // max(size, 1)))
     estimates = {}
     for axes in orders:
         along, across = space.extents[axes[0]], space.extents[axes[1]]

@@ -103,7 +103,7 @@ def _carry_values(function: Function, resumes: Mapping[Block, Block], lanes: Lan
 def _extract(start: Block, numbers: Mapping[Block, int]) -> Function:
     """A copy of what runs from `start` up to the blocks in `numbers`, which stop at a barrier."""
     originals = cfg.reverse_postorder(start, lambda block: [] if block in numbers else block.successors)
-    blocks = {block: Block() for block in originals}
+    blocks = {block: Block(rare=block.rare) for block in originals}
     nodes = {node: replace(node) for block in originals for node in block.nodes()}
     leaving, following = Block(), {}
     for block, copy in blocks.items():

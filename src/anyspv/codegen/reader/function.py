@@ -1,7 +1,7 @@
 """Blocks, phis and terminators of one function in LLVM's text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from anyspv.codegen import cfg, ssa
 from anyspv.codegen.ir import Block, Function, Node
@@ -12,12 +12,15 @@ from anyspv.codegen.reader.values import Values
 
 _LABEL = re.compile(r"^([-\w.$]+):.*$", re.MULTILINE)
 _TARGET = re.compile(r"label (%[-\w.$]+)")
+_WEIGHTS = re.compile(r'^(!\d+) = !\{!"branch_weights", (?:!"expected", )?i32 (\d+), i32 (\d+)\}$', re.MULTILINE)
+_RARE_ODDS = 100
 _NAME = re.compile(r"%[-\w.$]+(?=,|\))")
 
 
 class _FunctionReader:
-    def __init__(self, values: Values, labels: Sequence[str]) -> None:
-        self.values = values
+    def __init__(self, values: Values, labels: Sequence[str], weights: Mapping[str, Sequence[int]]) -> None:
+        self.values, self.weights = values, weights
+        self.rare_edges: set[tuple[Block, Block]] = set()
         self.blocks = {label: Block() for label in labels}
         self.ends: dict[str, list[Block]] = {}  # one LLVM block may become several, each with an edge out
         self.phis: list[tuple[Block, Type, Tokens, list[Node]]] = []
@@ -71,6 +74,10 @@ class _FunctionReader:
             block.jump(self.target(tokens))
         elif op == "br":
             block.branch(self.values.scalar(tokens), self.target(tokens), self.target(tokens))
+            if "!prof" in tokens.items and block.condition:
+                weights = self.weights.get(tokens.items[tokens.items.index("!prof") + 1], (1, 1))
+                pairs = zip(block.successors, weights, strict=True)
+                self.rare_edges.update((block, to) for to, weight in pairs if weight * _RARE_ODDS <= sum(weights))
         elif op == "switch":
             selector, default = self.values.scalar(tokens), self.target(tokens)
             tokens.expect("[")
@@ -92,12 +99,18 @@ def read_function(text: str, symbol: str, parameters: Sequence[Node]) -> Functio
     bodies = {f"%{label}": body for label, body in zip(pieces[1::2], pieces[2::2], strict=True)}
     values = Values(text[: header.start()])
     values.named = {name: [node] for name, node in zip(_NAME.findall(header[1]), parameters, strict=True)}
-    reader, entry = _FunctionReader(values, list(bodies)), next(iter(bodies))
+    weights = {name: (int(yes), int(no)) for name, yes, no in _WEIGHTS.findall(text, header.end())}
+    reader, entry = _FunctionReader(values, list(bodies), weights), next(iter(bodies))
     for label in cfg.reverse_postorder(entry, lambda label: _TARGET.findall(bodies[label])):
         reader.read_block(label, bodies[label])
     for phi in reader.phis:
         reader.finish_phi(*phi)
     function = Function(cfg.reachable(reader.blocks[entry]))
+    usual = cfg.reverse_postorder(
+        function.blocks[0], lambda block: [to for to in block.successors if (block, to) not in reader.rare_edges]
+    )
+    for block in set(function.blocks).difference(usual):
+        block.rare = True
     ssa.remove_trivial_phis(function)
     function.remove_dead()
     return function
