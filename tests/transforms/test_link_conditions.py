@@ -71,6 +71,8 @@ def from_table(folder, text, option="targets"):
         pytest.param(TARGETS.replace("\n", "\r"), id="old-mac"),
         pytest.param(TARGETS.replace(",", ";"), id="semicolons"),
         pytest.param(TARGETS.replace(",", "\t"), id="tabs"),
+        pytest.param("Variants, March\nsep=;\n" + TARGETS.replace(",", ";"), id="title"),
+        pytest.param(TARGETS.replace(",4,", ",4.0,"), id="whole-numbers-with-a-point"),
         pytest.param(TARGETS.replace(",", ", ").upper(), id="spaces-and-capitals"),
         pytest.param("\n" + TARGETS.replace("\n", ",,\n,,,\n\n"), id="blank-rows-and-columns"),
         pytest.param('"Target","note","Features","Module"\n4,"a, b",11/1,fast.spv\n2,,,out\\fast.spv', id="rearranged"),

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.devices import device_fixture
+from support.examples import EXAMPLES
 from support.kernels import kernel
 from support.linking import expected_trace, opcodes, trace, unit
 from support.outside import PORTABILITY, compile_opencl, run_tool, spirv_val
@@ -99,6 +100,12 @@ def test_khronos_tools_accept_the_module_and_choose_alike(seed, tmp_path):
     for module in (linked, on(linked, name), specialize(linked, target=DEVICES[name][0], partial=True)):
         spirv_val(module)
     assert trace(by_llvm_spirv(linked, name, tmp_path)) == expected[name]
+
+
+def test_llvm_spirv_can_remove_a_function_that_calls_variants(tmp_path):
+    variants = {unit("whole", {"main": (5, "f"), "f": (6,)}): "arm64", unit("part", {"f": (4,)}): "x86_64"}
+    linked = link(BASE, variants=variants)
+    assert [trace(by_llvm_spirv(linked, name, tmp_path)) for name in ("arm", "avx2", "sm90")] == [566, 1443, 1223]
 
 
 def tag(module, device="cpu"):
@@ -303,3 +310,15 @@ def test_compiled_variants_of_one_function(device):
 def test_refusals(variants, error, message):
     with pytest.raises(error, match=message):
         link(BASE, variants=variants)
+
+
+def test_the_manuals_example_agrees_with_its_base_and_with_double_precision():
+    base = [EXAMPLES / "variants/horner.spv", EXAMPLES / "variants/split.spv"]
+    linked = link(base, variants={EXAMPLES / "variants/fused.spv": "x86_64+fma or arm64 or gpu"})
+    # (x - 1)^5 near its root, where plain single precision gets no digit right.
+    coefficients, x = np.float32([1, -5, 10, -10, 5, -1]), np.linspace(1.02, 1.04, 64, dtype=np.float32)
+    results = [np.zeros_like(x), np.zeros_like(x)]
+    for y, name in zip(results, ("sse2", "arm"), strict=True):
+        anyspv.build(on(linked, name))["horner"](y, x, coefficients, 6, global_size=64)
+    assert np.array_equal(*results)
+    assert np.allclose(results[0], (x.astype(float) - 1) ** 5, rtol=1e-3, atol=0)

@@ -145,12 +145,16 @@ def test_where_spirv_links_conditions_overlap_only_the_first_function_runs(calle
         if name == "base":
             text = text.replace("%fn_long =", "%double = OpTypeFloat 64\n%pi = OpConstant %double 3\n%fn_long =")
         (tmp_path / name).write_bytes(bytes(anyspv.load(("OpCapability Float64\n" * (name == "base") + text).encode())))
-    (tmp_path / "t.csv").write_text("module,target,features\nwide,4,12\nfast,4,11\n")
+    (tmp_path / "t.csv").write_text("module,target,features\nwide,4,12\nfast,4,\n")
     theirs = run_tool("spirv-link", *units, "--fnvar-targets", "t.csv", "-o", "-")
-    results = [specialize(theirs, target=4, features=features) for features in ("11,12", "11", "5")]
-    for result in results:
+    results = [specialize(theirs, target=4, features=features) for features in ("11,12", "11")]
+    results.append(specialize(theirs, target=2))
+    # The second variant is certain first, and the first only later.
+    undecided = specialize(theirs, target=4, partial=True)
+    results.append(specialize(undecided, features="11,12"))
+    for result in (*results, undecided):
         spirv_val(result)
-    assert [*map(trace, results)] == ([133, 144, 122] if callee == "f" else [13, 14, 12])
+    assert [*map(trace, results)] == ([133, 144, 122, 133] if callee == "f" else [13, 14, 12, 13])
     assert len(bytes(anyspv.link(*units, targets="t.csv"))) <= len(theirs)
 
 

@@ -37,8 +37,9 @@ class Table:
     def find(self, text: str | int) -> int | None:
         """The value of a name or number. Any 32-bit number counts, since a later registry may list it."""
         word = str(text).strip()
-        if re.fullmatch(r"[0-9]{1,10}", word):
-            return int(word) if int(word) <= MAX_VALUE else None
+        # pandas writes 11.0 in a column that has empty cells.
+        if number := re.fullmatch(r"([0-9]{1,10})(\.0+)?", word):
+            return int(number[1]) if int(number[1]) <= MAX_VALUE else None
         return self._loose.get(_loose(word))
 
     def value(self, text: str | int) -> int:

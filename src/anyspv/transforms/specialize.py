@@ -77,6 +77,7 @@ class _Pruner:
     def __init__(self, decisions: Decisions) -> None:
         self.decisions, self.module = decisions, decisions.conditions.module
         self.gone: set[Id] = set()
+        self.waiting: set[Id] = set()  # calls that stay conditional, as an undecided rival may yet displace them
 
     def instructions(self) -> list[Instruction]:
         preamble, _, code = self.decisions.conditions.sections
@@ -105,7 +106,7 @@ class _Pruner:
 
     def _code(self, code: Iterable[Instruction]) -> Iterator[Instruction]:
         dead_function = False
-        made: dict[object, Id] = {}  # the conditional calls just before this instruction
+        made: dict[object, dict[Id, Id]] = {}  # the conditional calls just before this instruction
         for inst in code:
             if inst.op is Op.Function:
                 dead_function = self._is_ruled_out(inst)
@@ -114,14 +115,19 @@ class _Pruner:
             else:
                 yield self._copy(inst) if inst.op is Op.ConditionalCopyObjectINTEL else inst
 
-    def _repeats_call(self, inst: Instruction, made: dict[object, Id]) -> bool:
-        """Whether a call is to a later variant of the function just called. spirv-link lets conditions overlap."""
-        if inst.op is not Op.FunctionCall or not condition_of(self.module, inst):
+    def _repeats_call(self, inst: Instruction, made: dict[object, dict[Id, Id]]) -> bool:
+        """Whether a call is to a later variant of a function just called. spirv-link lets conditions overlap."""
+        condition = condition_of(self.module, inst)
+        if inst.op is not Op.FunctionCall or not condition:
             made.clear()
             return False
         callee, *arguments = inst.operands
-        name = self.module.names.get(callee)
-        return bool(name and self._truth(inst)) and made.setdefault((name, *arguments), callee) != callee
+        earlier = made.setdefault((self.module.names.get(callee) or callee, *arguments), {})
+        rivals = [self.decisions.truth(key) for key, other in earlier.items() if key != condition and other != callee]
+        earlier[condition] = callee
+        if None in rivals:
+            self.waiting.add(inst.id)
+        return True in rivals
 
     def _copy(self, inst: Instruction) -> Instruction:
         kept: list[Id] = []
@@ -175,7 +181,9 @@ class _Pruner:
                 inst = unconditional(inst)
                 result += [] if inst in stated else [inst]
                 stated.add(inst)
-            elif not (truths and truths[0] is not None) and not self._is_stale(inst, entered, frozen):
+            elif truths:
+                result += [inst] * (truths[0] is None or inst.operands[0] in self.waiting)
+            elif not self._is_stale(inst, entered, frozen):
                 result.append(inst)
         return result
 

@@ -72,6 +72,11 @@ class Guards:
             Op.LogicalOr, self._each(live) + ([self.named[BASE]] if is_base else self._none_of(absent or ()))
         )
 
+    def without(self, presence: Presence) -> Id:
+        """The opposite of `of`, or NO_ID if that is true nowhere."""
+        condition = self.of(presence)
+        return condition and self._apply(Op.LogicalNot, condition)
+
     def of_kernel(self, presence: Presence) -> Id:
         """As `of`; but on a device that fails the base's own condition and gets no variant, no kernel is left."""
         if not self._base_condition or presence.absent is None:

@@ -86,6 +86,11 @@ class Reach:
                 found[target] = guard
         return found
 
+    def is_exhaustive(self, reference: Id, user: Id) -> bool:
+        """Whether every device gets one of the user's candidates, even a device that does not get the user."""
+        found = self.candidates(reference, user)
+        return all(found) and len(found) == len(self._alternatives[reference])
+
     def add(self, roots: Iterable[tuple[Id, Presence]]) -> None:
         pending = list(roots)
         while pending:

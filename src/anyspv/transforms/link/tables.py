@@ -2,8 +2,8 @@
 
 import csv
 import io
+import itertools
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
@@ -15,23 +15,26 @@ from anyspv.transforms.link.conditions import Condition, all_of, any_of, on_arch
 MAX_TABLE_BYTES = 16 << 20
 
 
+def _from_header(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """The numbered rows that are not blank, without any title above the header."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    return list(itertools.dropwhile(lambda row: "module" not in map(str.lower, row[1]), rows))
+
+
 def _rows(path: StrPath, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """Each line number with the cells of `columns`, which the header may have in any order and letter case."""
     place, remedy = os.fspath(path), f"save it as UTF-8 CSV with the header {','.join(columns)}"
     try:
         text = read_file(path, MAX_TABLE_BYTES).decode("utf-8-sig")
-        # Spreadsheets use semicolons where the comma marks decimals. No column's name has any of these.
-        separator = re.search(r"[,;\t]", text)
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator[0] if separator else ",", skipinitialspace=True
-        )
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        # Spreadsheets use semicolons where the comma marks decimals.
+        rows = next(filter(None, (_from_header(text, separator) for separator in ",;\t")), [])
     except (UnicodeDecodeError, csv.Error) as error:
         raise ArgumentError(f"it is not CSV text: {error}", place=place, remedy=remedy) from None
     header = [cell.lower() for cell in rows[0][1]] if rows else []
     for column in columns:
         if header.count(column) != 1:
-            cause = f"its first row must name the column {column!r}{' only once' * (column in header)}"
+            cause = f"its header must name the column {column!r}{' only once' * (column in header)}"
             raise ArgumentError(cause, place=place, remedy=remedy)
     for line, cells in rows[1:]:
         cells += [""] * (len(header) - len(cells))

@@ -17,7 +17,7 @@ from anyspv.transforms.editor import Editor
 from anyspv.transforms.link.features import feature_presence
 from anyspv.transforms.link.guards import Guards
 from anyspv.transforms.link.presence import ALWAYS, Presence, Reach, Rivalry, alternatives, under
-from anyspv.transforms.link.sharing import first_equals
+from anyspv.transforms.link.sharing import first_equals, parts_of
 from anyspv.transforms.link.symbols import Symbols, listed
 from anyspv.transforms.link.units import BASE, Combined
 from anyspv.transforms.merge import compact_ids
@@ -32,7 +32,8 @@ class Writer:
         self.combined, self.symbols = combined, symbols
         self.graph = UseGraph(symbols.module)
         self.edit = Editor(symbols.module)
-        self.first = first_equals(self.graph, symbols)
+        self.parts = parts_of(self.graph)
+        self.first = first_equals(self.graph, self.parts, symbols)
         rivalry = Rivalry([*symbols.functions_and_variables.values(), *symbols.kernels.values()])
         self.guards = Guards(self.edit, combined.units, rivalry)
         uses = {node: {self.first.get(each, each) for each in used} for node, used in self.graph.uses.items()}
@@ -91,52 +92,58 @@ class Writer:
             raise InvalidModuleError(f"imported, and defined nowhere: {listed(sorted(unresolved))}", remedy=remedy)
 
     def _rewrite(self, node: Id, names: dict[Id, Id], choices: Mapping[Id, Mapping[Id, Presence]]) -> None:
-        edit = self.edit
-        parts = self.graph.parts[node]
-        start = (
-            next((inst for inst in parts if inst.op not in _OPENING_OPS), None) if parts[0].op is Op.Function else None
-        )
+        """Apply `names` to a node. A reference in `choices` has several definitions, and the device decides."""
+        edit, parts = self.edit, self.parts[node]
+        body = parts if parts[0].op is Op.Function else []
+        start = next((inst for inst in body if inst.op not in _OPENING_OPS), None)
         for inst in parts:
             if inst is start:
-                names.update(self._choose_variables(choices))
+                names.update(self._choose_variables(node, choices))
             bound = inst.renamed(lambda used: names.get(used, used))
             is_call = inst.op is Op.FunctionCall
             if stray := choices.keys() & {each for each in bound.operands[is_call:] if type(each) is Id}:
                 raise self._not_a_call(node, stray.pop())
             if is_call and bound.operands[0] in choices:
-                self._call_variants(bound, choices[bound.operands[0]])
+                self._call_variants(node, bound, choices[bound.operands[0]])
                 (edit.erase if edit.definitions[inst.type].op is Op.TypeVoid else edit.change)(inst)
             elif bound != inst or inst is start:
                 edit.change(inst, bound)
 
-    def _choose_variables(self, choices: Mapping[Id, Mapping[Id, Presence]]) -> dict[Id, Id]:
+    def _choose_variables(self, user: Id, choices: Mapping[Id, Mapping[Id, Presence]]) -> dict[Id, Id]:
         """A pointer to the variant of each variable, for the rest of the function."""
         return {
-            reference: self._copy(pointer, [(self.guards.of(guard), each) for each, guard in found.items() if each])
+            reference: self._copy(
+                user, reference, {self.guards.of(guard): each for each, guard in found.items() if each}
+            )
             for reference, found in choices.items()
-            if self.edit.definitions[pointer := self.edit.type_of(reference)].op is not Op.TypeFunction
+            if self.edit.definitions[self.edit.type_of(reference)].op is not Op.TypeFunction
         }
+
+    def _call_variants(self, user: Id, call: Instruction, found: Mapping[Id, Presence]) -> None:
+        edit, results = self.edit, {}
+        reference, *arguments = call.operands
+        for function in filter(None, found):
+            condition = self.guards.of(found[function])
+            results[condition] = edit.emit(Op.FunctionCall, call.type, function, *arguments)
+            edit.decorate(results[condition], Decoration.ConditionalINTEL, condition)
+        if edit.definitions[call.type].op is not Op.TypeVoid:
+            self._copy(user, reference, results, call.id)
+        elif NO_ID in found:
+            # With no result to copy, a device that gets no variant would skip the call and never know.
+            self._copy(user, reference, {condition: condition for condition in results})
+
+    def _copy(self, user: Id, reference: Id, values: dict[Id, Id], result: Id = NO_ID) -> Id:
+        of_type = self.edit.type_of(next(iter(values.values())))
+        operands = [operand for pair in values.items() for operand in pair]
+        # llvm-spirv wants a true condition even in a function that it is about to remove.
+        if not self.reach.is_exhaustive(reference, user) and (unused := self.guards.without(self.reach.presence[user])):
+            operands += (unused, self.edit.emit(Op.Undef, of_type))
+        return self.edit.emit(Op.ConditionalCopyObjectINTEL, of_type, *operands, result=result)
 
     def _not_a_call(self, user: Id, reference: Id) -> Error:
         cause = f"it takes the address of {self.symbols.references[reference].name!r}, which has variants"
         remedy = "put that code in each variant, or use the symbol only from inside functions, and directly"
         return UnsupportedError(cause, place=self.symbols.source_of(user), remedy=remedy)
-
-    def _copy(self, of_type: Id, pairs: list[tuple[Id, Id]], result: Id = NO_ID) -> Id:
-        operands = [operand for pair in pairs for operand in pair]
-        return self.edit.emit(Op.ConditionalCopyObjectINTEL, of_type, *operands, result=result)
-
-    def _call_variants(self, call: Instruction, found: Mapping[Id, Presence]) -> None:
-        edit, pairs = self.edit, []
-        for function in filter(None, found):
-            condition = self.guards.of(found[function])
-            pairs.append((condition, edit.emit(Op.FunctionCall, call.type, function, *call.operands[1:])))
-            edit.decorate(pairs[-1][1], Decoration.ConditionalINTEL, condition)
-        if edit.definitions[call.type].op is not Op.TypeVoid:
-            self._copy(call.type, pairs, call.id)
-        elif NO_ID in found:
-            # With no result to copy, a device that gets no variant would skip the call and never know.
-            self._copy(edit.bool_type(), [(condition, condition) for condition, _ in pairs])
 
     def _check_variants(self) -> None:
         for unit in self.combined.units:
@@ -158,7 +165,8 @@ class Writer:
             if inst.op in DECLARING_OPS:
                 self.edit.change(inst)
         own = ("SpecConditionalINTEL", "FunctionVariantsINTEL", EXTENSION) if self.guards.named else ()
-        wanted = dict.fromkeys(own, ALWAYS) | feature_presence(self.combined, self.graph, self.reach.presence)
+        wanted = dict.fromkeys(own, ALWAYS)
+        wanted |= feature_presence(self.combined, self.graph.module, self.parts, self.reach.presence)
         if not self.symbols.kernels:
             wanted["Linkage"] = ALWAYS
         for name, presence in wanted.items():
