@@ -271,6 +271,16 @@ def doubling_calls(levels):
         ),
         pytest.param("%v = OpVariable %private_array2000000000_int Function", {}, "1 GiB", id="size"),
         pytest.param("%r = OpUndef %queue", {"declarations": "%queue = OpTypeQueue"}, "OpTypeQueue", id="type"),
+        pytest.param(
+            "OpStore %count %int_1",
+            {
+                "declarations": "%count = OpVariable %global_int CrossWorkgroup",
+                "modes": 'OpEntryPoint Kernel %f0 "start"\nOpExecutionMode %f0 Initializer',
+                "functions": doubling_calls(0),
+            },
+            "initialiser kernels",
+            id="initialiser",
+        ),
         pytest.param("OpControlBarrier %int_1 %int_1 %int_0", {}, "scope is Device", id="scope"),
         pytest.param("%r = OpFunctionCall %void %f0", {"functions": doubling_calls(40)}, "inlined", id="inlining"),
     ],

@@ -45,6 +45,8 @@ OTHER_ROWS = {
     "%_s = bitcast <3 x i8> %_w to i24; zext i24 %_s to i64",
     "mask": "%_v = bitcast i64 %x to <4 x i16>; %_m = icmp slt <4 x i16> %_v, zeroinitializer;"
     "%_s = bitcast <4 x i1> %_m to i4; zext i4 %_s to i64",
+    "stored-mask": "%_slot = alloca i64; store i64 %y, ptr %_slot; %_v = bitcast i64 %x to <8 x i8>;"
+    "%_m = icmp slt <8 x i8> %_v, zeroinitializer; store <8 x i1> %_m, ptr %_slot, align 1; load i64, ptr %_slot",
     "booleans": "%_p = trunc i64 %x to i1; %_q = trunc i64 %y to i1; %_s = add i1 %_p, %_q;"
     "%_c = icmp sgt i1 %_s, %_q; zext i1 %_c to i64",
     "minimum": FLOATS + "%_m = call double @llvm.minimum.f64(double %_f, double %_g); %_n = fcmp uno double %_m, 0.0;"

@@ -109,7 +109,7 @@ def test_usm_in_both_directions(extensions, storage, casts, spaces):
 
 def test_a_round_trip_through_files_keeps_results(tmp_path):
     (tmp_path / "a.spv").write_bytes(bytes(sample()))
-    assert run_cli("translate", "-r", tmp_path / "a.spv", "--spirv-target-env=SPV-IR").status == 0
+    assert run_cli("translate", "-r", tmp_path / "a.spv", "-spirv-target-env=SPV-IR").status == 0
     assert run_cli("translate", tmp_path / "a.bc", "-o", tmp_path / "b.spvasm", f"--spirv-ext=+{USM}").status == 0
     assert USM in (tmp_path / "b.spvasm").read_text()
     check_sample(anyspv.load(tmp_path / "b.spvasm"))

@@ -83,6 +83,19 @@ def _define_entry(unit: NeutralUnit, signature: Signature) -> None:
     unit.definitions[KERNEL_SYMBOL] = f.definition(header)
 
 
+def _refuse_uninitialized(unit: NeutralUnit, signature: Signature) -> None:
+    """Nothing runs a module's initialiser, so another kernel would see its variables unconstructed."""
+    if "@anyspv.program_data" not in unit.declarations:
+        return
+    for function, modes in unit.module.execution_modes.items():
+        if ExecutionMode.Initializer in modes and function != signature.function:
+            cause, remedy = (
+                "initialiser kernels are not supported",
+                "give program-scope variables constant initialisers",
+            )
+            raise unit.module.error(UnsupportedError, unit.module.definitions[function], cause, remedy)
+
+
 def translate_kernel(
     module: Module, name: str, *, positions: bool = False, max_subgroups: int = MAX_WORK_GROUP_SIZE
 ) -> KernelCode:
@@ -101,6 +114,7 @@ def translate_kernel(
     for function in functions.reached_functions(module, signature.function):
         functions.define_function(unit, function)
     _define_entry(unit, signature)
+    _refuse_uninitialized(unit, signature)
     if unit.looks_up_strings:
         define_string_lookup(unit)
     parts = [f'target datalayout = "{DATA_LAYOUT}"', *unit.declarations.values(), *unit.definitions.values()]

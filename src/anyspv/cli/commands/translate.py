@@ -1,14 +1,28 @@
 """anyspv translate"""
 
+import re
 import sys
 import warnings
 from pathlib import PurePath
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from anyspv.cli import environments, shared
 from anyspv.errors import ArgumentError
+
+
+class _LlvmStyleCommand(TyperCommand):
+    """LLVM's tools take a long option with one dash too, and -o=FILE."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(
+            ctx, [re.sub("^-(?=spirv-|spec-)", "--", re.sub("^-o=", "--output=", a)) for a in args]
+        )
+
+
+SETTINGS = {"cls": _LlvmStyleCommand}
 
 
 def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:

@@ -14,7 +14,9 @@ from anyspv.llvm.writer.syntax import NAME, Line, rewrite_lines
 _USUAL = (1, 8, 16, 32, 64)
 _ODD = r"(?<![-\w$.%@!#])i(?!(?:1|8|16|32|64)\b)\d+(?![-\w$.:])"
 ODD_TYPE = re.compile(_ODD)
-_WANTED = re.compile(rf"{_ODD}|bitcast .* x i1>| = load ")
+_WANTED = re.compile(rf"{_ODD}| x i1>| = load ")
+_BIT_PACKED = re.compile(rf"{_ODD}|<\d+ x (?:{_ODD}|i1)>")  # in memory, unlike what they become
+_SMALL_LANES_IN_LAYOUT = re.compile(r"(?:getelementptr|= type|= .*global|= .*constant) .*?(<\d+ x i[1-7]>)")
 _TYPE_OR_STRING = re.compile(rf'"[^"]*"|;.*|{_ODD}')
 _STRUCT = re.compile(rf"^(%{NAME}) = type (.*)", re.MULTILINE)
 _KERNEL = re.compile(r"^(define [^\n]*?\bspir_kernel [^\n]*\n[^\n]*\n)", re.MULTILINE)
@@ -116,14 +118,14 @@ def _store(f: Builder, line: Line) -> Value:
 def _rewrite(tainted: set[str], f: Builder, line: Line) -> Value | None:
     first = re.sub("^(atomic |volatile )+", "", line.fields[0])
     if line.op == "load":
-        if re.fullmatch(rf"{_ODD}|<\d+ x {_ODD}>", first):
+        if _BIT_PACKED.fullmatch(first):
             return _load(f, line)
         if _mentions(first, tainted):
             raise UnsupportedError(
                 f"a load of {first}, with its odd integers, cannot be widened", remedy="load its members"
             )
     elif line.op == "store":
-        return _store(f, line) if re.match(rf"{_ODD}|<\d+ x {_ODD}>", first) else None
+        return _store(f, line) if _BIT_PACKED.match(first) else None
     elif line.op in _OVERFLOWING + _UNSIGNED and is_odd(line.operand(0).type):
         left, right = (_unsigned(f, value) if line.op in _UNSIGNED else _held(value) for value in line.pair())
         if line.op == "shl":
@@ -134,7 +136,7 @@ def _rewrite(tainted: set[str], f: Builder, line: Line) -> Value | None:
     elif line.op in ("extractelement", "insertelement") and is_odd(line.operand(-1).type):
         result = line.operand(0).type if line.op == "insertelement" else scalar(line.operand(0).type)
         return f.emit(result, f"{line.op} {', '.join(line.fields[:-1])}, {_unsigned(f, line.operand(-1))}")
-    elif line.op.startswith("llvm.") or line.op in ("atomicrmw", "cmpxchg"):
+    elif line.op.startswith(("llvm.", "atomicrmw", "cmpxchg")) and ODD_TYPE.search(" ".join([line.type, *line.fields])):
         raise UnsupportedError(f"{line.op} on an integer of odd width cannot be widened", remedy="use 32 or 64 bits")
     return None
 
@@ -165,7 +167,9 @@ def _extend_parameters(kernel: re.Match[str]) -> str:
 
 
 def widen_integers(text: str) -> str:
-    """Also spells out bitcasts of vectors of i1, which SPIR-V lacks too."""
+    """Also spells out bitcasts, loads and stores of vectors of i1, which SPIR-V lacks too."""
+    if small := _SMALL_LANES_IN_LAYOUT.search(text):
+        raise UnsupportedError(f"widening {small[1]} would change the layout of memory", remedy="use lanes of 8 bits")
     # Calls to the intrinsics are gone or will be refused, and renaming would make the declarations clash.
     text = re.sub(rf"^declare .*{_ODD}.*@llvm\..*|^declare .*@llvm\..*{_ODD}.*", "", text, flags=re.MULTILINE)
     text = re.sub(rf" range\({_ODD} [^)]*\)", "", text)
