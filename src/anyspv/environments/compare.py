@@ -72,7 +72,7 @@ def differences(envs: Sequence[Environment]) -> dict[str, list[Any]]:
     for key in flat[0]:
         values = [each[key] for each in flat]
         if any(value != values[0] for value in values):
-            if isinstance(values[0], list) and not key.startswith("limits."):
+            if isinstance(values[0], list) and not key.startswith(("limits.", "versions")):
                 common = set(values[0]).intersection(*values)
                 values = [[name for name in value if name not in common] for value in values]
             found[key] = values

@@ -7,6 +7,7 @@ from typing import Literal
 from anyspv.spirv.grammar import Capability, Version
 
 Dialect = Literal["opencl", "level-zero", "vulkan", "cuda"]
+KNOWN_QUIRKS = ("shared-byval", "converged-subgroups", "missing-broadcast", "missing-sizeof", "bytewise-copy-logical")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Environment:
     identity: Identity = field(default_factory=Identity)
     quirks: frozenset[str] = frozenset()  # known miscompilations, each of which has a retargeting rule
     group_scopes: frozenset[str] = frozenset({"Workgroup", "Subgroup"})  # where collectives work
-    imports: frozenset[str] = frozenset({"llvm.*"})  # patterns of the imported symbols that the consumer supplies
+    imports: frozenset[str] = frozenset({"llvm.*", "__spirv_BuiltIn*"})  # patterns of the symbols that it supplies
 
     def __post_init__(self) -> None:
         # Many capabilities have had several names; everything else may assume the grammar's first.

@@ -8,7 +8,7 @@ from dataclasses import asdict, fields
 from typing import Any, get_args
 
 from anyspv.environments import registry
-from anyspv.environments.model import Dialect, Environment, Identity, Limits
+from anyspv.environments.model import KNOWN_QUIRKS, Dialect, Environment, Identity, Limits
 from anyspv.environments.names import KNOWN_EXTENSIONS, choose, parse_version, version_text
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath, read_file
@@ -17,7 +17,6 @@ from anyspv.spirv.signature import ParameterKind
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
-QUIRKS = ("shared-byval",)
 
 _CAPTURE = "compare it with the output of `anyspv env opencl3.0 --json`"
 Reader = Callable[[Any], Any]
@@ -104,7 +103,7 @@ _FIELDS: dict[str, Reader] = {
     "memory_scopes": _SCOPES,
     "group_scopes": _SCOPES,
     "imports": _list_of(_text),
-    "quirks": _list_of(_one_of(QUIRKS, "quirk")),
+    "quirks": _list_of(_one_of(KNOWN_QUIRKS, "quirk")),
     "limits": _record(
         Limits,
         {field.name: _optional(_count) for field in fields(Limits)}

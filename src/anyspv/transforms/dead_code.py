@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 
 from anyspv.environments.translated import is_debug_set
 from anyspv.errors import ArgumentError
@@ -37,61 +38,65 @@ class UseGraph:
         self.debug_sets = {
             inst.id for inst in preamble if inst.op is Op.ExtInstImport and is_debug_set(inst.operands[0])
         }
-        self.parts: dict[Id, list[Instruction]] = defaultdict(list)  # the instructions that make up each node
-        self.owners: dict[Id, Id] = {}  # the node that defines each id
-        self._add_functions(code)
+        self.owners: dict[Id, Id] = {inst.id: inst.id for inst in preamble + declarations}  # the node defining each id
+        self.uses: dict[Id, set[Id]] = {NO_ID: set()}
+        self._functions = self._split_functions(code)
         self._add_declarations(declarations)
-        self.owners.update((inst.id, inst.id) for inst in preamble if inst.id)
-        self.uses = {node: self._used_by(parts) for node, parts in self.parts.items()}
-        self.uses.setdefault(NO_ID, set())
+        for node, body in self._functions.items():
+            used = {operand for inst in body for operand in inst.operands if type(operand) is Id}
+            used.update([inst.type for inst in body])
+            self.uses[node] = {each for each in used if self.owners.get(each) == each}
         for inst in preamble:
             self._add_mention(inst)
 
-    def _add_functions(self, code: list[Instruction]) -> None:
-        starts = [n for n, inst in enumerate(code) if inst.op is Op.Function]
-        for start, end in zip(starts, [*starts[1:], len(code)], strict=False):
-            body = self.parts[code[start].id] = code[start:end]
-            self.owners.update(dict.fromkeys([inst.id for inst in body if inst.id], code[start].id))
+    def _split_functions(self, code: list[Instruction]) -> dict[Id, list[Instruction]]:
+        first = Op.Function
+        starts = [n for n, inst in enumerate(code) if inst.op is first]
+        functions = {code[start].id: code[start:end] for start, end in pairwise([*starts, len(code)])}
+        for node, body in functions.items():
+            self.owners.update(dict.fromkeys([inst.id for inst in body if inst.id], node))
+        return functions
 
     def _add_declarations(self, declarations: list[Instruction]) -> None:
-        node = NO_ID
-        for inst in declarations:
-            if inst.op is Op.TypeForwardPointer:
-                self.parts[inst.operands[0]].append(inst)
-                continue
-            if inst.op not in layout.CONTINUED_OPS:
-                node = self.owners[inst.id] = inst.id
-            self.parts[node].append(inst)
+        uses, number = self.uses, Op.Constant
+        only_type = cache(lambda of_type: {of_type})  # tables of constants are most of some modules
+        for node, inst in _with_nodes(declarations):
+            if inst.op is number:
+                uses[node] = only_type(inst.type)
+            elif self.is_debug(inst):
+                uses[node] = {each for each in inst.uses() if not self.is_symbol(self.owners.get(each, NO_ID))}
+            else:
+                self._add_uses(node, inst.uses())
 
-    def _used_by(self, parts: list[Instruction]) -> set[Id]:
-        used = {operand for inst in parts for operand in inst.operands if type(operand) is Id}
-        used.update([inst.type for inst in parts])
-        used = {each for each in used if each and self.owners.get(each) == each}
-        if self.is_debug(parts[0]):
-            return {each for each in used if not self.is_symbol(each)}
-        return used
+    def _add_uses(self, node: Id, used: Iterable[Id]) -> None:
+        own = self.uses.get(node, set())
+        if len(own) <= 1:  # constants of one type share their set
+            own = self.uses[node] = set(own)
+        own.update(used)
 
     def _add_mention(self, inst: Instruction) -> None:
+        nodes, mentioned = self._subjects(inst)
+        for node in nodes:
+            self._add_uses(node, [self.owners.get(each, NO_ID) for each in mentioned])
+
+    def _subjects(self, inst: Instruction) -> tuple[list[Id], list[Id]]:
+        """The nodes that an instruction of the preamble belongs to, and the ids that they use through it."""
         mentioned = list(inst.uses())
         if inst.op in layout.GROUP_OPS:
-            users, mentioned = mentioned[1:], mentioned[:1]
+            subjects, mentioned = mentioned[1:], mentioned[:1]
         elif inst.op in layout.ATTACHED_OPS:
-            users, mentioned = mentioned[:1], mentioned[1:]
+            subjects, mentioned = mentioned[:1], mentioned[1:]
         elif inst.op in layout.ENTRY_OPS:
-            users, mentioned = [layout.entry_function(inst)], mentioned[: inst.op is not Op.EntryPoint]
+            subjects, mentioned = [layout.entry_function(inst)], mentioned[: inst.op is not Op.EntryPoint]
         else:
-            users = [inst.id]
-        for user in users:
-            node = self.owners.get(user, NO_ID)
-            self.parts[node].append(inst)
-            self.uses.setdefault(node, set()).update(self.owners.get(each, NO_ID) for each in mentioned)
+            subjects = [inst.id]
+        return [self.owners.get(each, NO_ID) for each in subjects], mentioned
 
     def is_debug(self, inst: Instruction) -> bool:
         return inst.op in layout.EXTENDED_OPS and inst.operands[0] in self.debug_sets
 
     def is_symbol(self, node: Id) -> bool:
-        op = self.module.definitions[node].op
-        return op is Op.Function or op in VARIABLE_OPS
+        return node in self._functions or (node != NO_ID and self.module.definitions[node].op in VARIABLE_OPS)
 
     @cached_property
     def _users(self) -> Mapping[Id, list[Id]]:
@@ -102,28 +107,40 @@ class UseGraph:
         return users
 
     @cached_property
+    def parts(self) -> Mapping[Id, list[Instruction]]:
+        """The instructions that make up each node: its definition first, and its names and decorations last."""
+        parts = defaultdict(list, {node: list(body) for node, body in self._functions.items()})
+        for node, inst in _with_nodes(self.sections.declarations):
+            parts[node].append(inst)
+        for inst in self.sections.preamble:
+            for node in self._subjects(inst)[0]:
+                parts[node].append(inst)
+        return parts
+
+    @cached_property
     def _nodes(self) -> Mapping[int, Id]:
         return {id(inst): node for node, parts in self.parts.items() for inst in parts}
 
     def dependents(self, instructions: Iterable[Instruction]) -> set[Id]:
         """Every node that holds one of these instructions, or reaches one that does."""
-        return reach(self._users, {self._nodes.get(id(inst), NO_ID) for inst in instructions})
+        return reach(
+            self._users, {self.owners.get(inst.id) or self._nodes.get(id(inst), NO_ID) for inst in instructions}
+        )
 
     def exports(self) -> set[Id]:
         """What other modules and callers can name: exported symbols and specialisation constants."""
         found = set()
-        for node in self.uses:
-            decorations = self.module.decorations_of(node)
-            linkage = decorations.get(Decoration.LinkageAttributes)
-            if Decoration.SpecId in decorations or (linkage and linkage[1] is not LinkageType.Import):
+        for node in (inst.id for inst in self.module.with_opcode(Op.Function, *VARIABLE_OPS)):
+            linkage = self.module.decorations_of(node).get(Decoration.LinkageAttributes)
+            if linkage and linkage[1] is not LinkageType.Import:
                 found.add(node)
-        return found
+        return found | {constant.id for constant in self.module.spec_constants}
 
     def keep(self, entries: Collection[Instruction], roots: Iterable[Id] = ()) -> Module:
         """The module with only these entry points, and only what they and `roots` reach."""
-        preamble, declarations, code = self.sections
+        preamble, declarations, _ = self.sections
         functions = {layout.entry_function(inst) for inst in entries}
-        debug = [inst.id for inst in declarations if self.is_debug(inst)]
+        debug = [inst.id for inst in declarations if self.is_debug(inst)] if self.debug_sets else []
         live = reach(self.uses, [NO_ID, *functions, *roots, *debug])
         gone = {each for each, owner in self.owners.items() if owner not in live}
         if not gone and len(entries) == len(self.entries):
@@ -133,10 +150,11 @@ class UseGraph:
         modes = (Op.ExecutionMode, Op.ExecutionModeId)
         dropped |= {id(inst) for inst in preamble if inst.op in modes and inst.operands[0] not in functions}
         preamble = [inst for inst in preamble if id(inst) not in dropped and inst.id not in gone]
-        declarations = [inst for inst in declarations if self._nodes[id(inst)] in live]
-        code = _live_functions(code, live)
-        head = [*layout.without_mentions(preamble, gone), *self._without_debug_links(declarations, gone)]
-        return self.module.rewritten([*head, *code])
+        declarations = [inst for node, inst in _with_nodes(declarations) if node in live]
+        code = [inst for node, body in self._functions.items() if node in live for inst in body]
+        if debug:
+            declarations = list(self._without_debug_links(declarations, gone))
+        return self.module.rewritten([*layout.without_mentions(preamble, gone), *declarations, *code])
 
     def _without_debug_links(self, declarations: list[Instruction], gone: set[Id]) -> Iterator[Instruction]:
         """Debug information describes a function or variable that was optimised away as DebugInfoNone."""
@@ -150,14 +168,15 @@ class UseGraph:
             yield inst
 
 
-def _live_functions(code: list[Instruction], live: set[Id]) -> list[Instruction]:
-    kept, keeping, start = [], False, Op.Function
-    for inst in code:
-        if inst.op is start:
-            keeping = inst.id in live
-        if keeping:
-            kept.append(inst)
-    return kept
+def _with_nodes(declarations: list[Instruction]) -> Iterator[tuple[Id, Instruction]]:
+    """A forward declaration belongs to its pointer, and a continuation to what it continues."""
+    node = NO_ID
+    for inst in declarations:
+        if inst.id:
+            node = inst.id
+        elif inst.op not in layout.CONTINUED_OPS:
+            node = inst.operands[0] if inst.op is Op.TypeForwardPointer else NO_ID
+        yield node, inst
 
 
 def drop_dead_code(module: Module, *, keep_exports: bool = True) -> Module:

@@ -1,12 +1,12 @@
 """Make a module declare what its code needs: capabilities, extensions and entry-point interfaces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anyspv.environments.names import KNOWN_EXTENSIONS, with_implied
 from anyspv.spirv.grammar import Capability, Op, StorageClass, Version
-from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Module
+from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.module import EntryPoint, Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.transforms import layout
@@ -28,7 +28,7 @@ _ALWAYS_DECLARED = ("Kernel", "Addresses")
 
 def declared_by(module: Module) -> Features:
     """What the module declares, with or without a condition."""
-    declarations = [inst for inst in module.instructions if inst.op in DECLARING_OPS]
+    declarations = module.with_opcode(*DECLARING_OPS)
     extensions = frozenset(inst.operands[-1] for inst in declarations if type(inst.operands[-1]) is str)
     capabilities = frozenset(inst.operands[-1].name for inst in declarations if type(inst.operands[-1]) is not str)
     return Features(capabilities, extensions)
@@ -72,7 +72,7 @@ def restate(module: Module, needs: Iterable[Need], version: Version, offered: Fe
         *(Instruction(Op.Capability, operands=(Capability.by_name[name],)) for name in chosen.capabilities),
         *(Instruction(Op.Extension, operands=(name,)) for name in chosen.extensions),
     ]
-    kept = [inst for inst in module.instructions if inst.op in DECLARING_OPS and str(inst.operands[-1]) in wanted]
+    kept = [inst for inst in module.with_opcode(*DECLARING_OPS) if str(inst.operands[-1]) in wanted]
     stated = {str(inst.operands[-1]) for inst in kept}
     head = [*dict.fromkeys(kept), *sorted(inst for inst in added if str(inst.operands[0]) not in stated)]
     head.sort(key=lambda inst: type(inst.operands[-1]) is str)
@@ -80,32 +80,41 @@ def restate(module: Module, needs: Iterable[Need], version: Version, offered: Fe
 
 
 def trim_capabilities(module: Module) -> Module:
-    """Drop the capabilities and extensions that no instruction uses, and declare any that are missing.
-
-    A graphics module is returned as it is: only the needs of kernels are known in full.
-    """
-    if "Shader" in module.capabilities:
-        return module
+    """Drop the capabilities and extensions that no instruction uses, and declare any that are missing."""
     kernel_capabilities = frozenset(each.name for each in Capability if "Shader" not in with_implied(each.name))
     return restate(module, needs_of(module), module.version, Features(kernel_capabilities, KNOWN_EXTENSIONS))
 
 
+def _listable(module: Module) -> set[Id]:
+    """The variables that belong in interfaces: the inputs, or from SPIR-V 1.4 all outside functions."""
+    variables = ((inst.id, inst.operands[0]) for inst in module.with_opcode(*VARIABLE_OPS))
+    if module.version >= (1, 4):
+        return {variable for variable, storage in variables if storage is not StorageClass.Function}
+    return {variable for variable, storage in variables if storage is StorageClass.Input}
+
+
+def _reached_variables(module: Module, graph: UseGraph) -> Iterator[tuple[EntryPoint, set[Id]]]:
+    listable = _listable(module)
+    # Types and numbers lead to no variable, and are too many for every kernel to walk.
+    leading = graph.uses.keys() - {inst.id for inst in graph.module.with_opcode(Op.Constant, *TYPE_OPS)}
+    edges = {node: graph.uses[node] & leading for node in leading}
+    return ((entry, listable & reach(edges, [entry.function])) for entry in module.entry_points)
+
+
+def incomplete_interfaces(module: Module) -> list[Instruction]:
+    """The entry points that do not list every variable that they should."""
+    listable = _listable(module)
+    if all(listable.issubset(entry.interface) for entry in module.entry_points):
+        return []
+    reached = _reached_variables(module, UseGraph(module))
+    # Which of a function's conditional calls a variant makes is not known here.
+    return [entry.declaration for entry, used in reached if not entry.condition and not used.issubset(entry.interface)]
+
+
 def restate_interfaces(module: Module, graph: UseGraph | None = None) -> Module:
-    """List in each entry point the variables that it reaches: the inputs, or from SPIR-V 1.4 all of them.
-
-    `graph` may be that of any module with the same code and entry points.
-    """
-    graph = graph or UseGraph(module)
-    definitions = module.definitions
-    values = {node for node in graph.uses if node in definitions and definitions[node].op not in TYPE_OPS}
-    edges = {node: graph.uses[node] & values for node in values}
-
-    def is_listed(node: Id) -> bool:
-        inst = definitions[node]
-        return inst.op in VARIABLE_OPS and (module.version >= (1, 4) or inst.operands[0] is StorageClass.Input)
-
-    def restated(entry: Instruction) -> Instruction:
-        variables = sorted(filter(is_listed, reach(edges, [layout.entry_function(entry)])))
-        return Instruction(entry.op, NO_ID, NO_ID, (*entry.operands[: layout.interface_start(entry)], *variables))
-
-    return module.rewritten([restated(inst) if inst.op in layout.ENTRY_OPS else inst for inst in module.instructions])
+    """List in each entry point just the variables that it should. `graph` may be of any module with this code."""
+    restated = {}
+    for entry, used in _reached_variables(module, graph or UseGraph(module)):
+        inst = entry.declaration
+        restated[id(inst)] = inst._replace(operands=(*inst.operands[: layout.interface_start(inst)], *sorted(used)))
+    return module.rewritten([restated.get(id(inst), inst) for inst in module.instructions])

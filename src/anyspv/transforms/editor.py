@@ -11,6 +11,7 @@ and annotations find their own place. Instructions are told apart by identity, a
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from anyspv.spirv.grammar import Decoration, Enumerant, FunctionControl, Op, StorageClass, Version
@@ -24,6 +25,7 @@ _INTERNED_OPS = frozenset(
     | {Op.TypeVoid, Op.TypeBool, Op.TypeInt, Op.TypeFloat, Op.TypeVector, Op.TypePointer, Op.TypeFunction}
     | {Op.TypeArray, Op.TypeEvent, Op.TypeUntypedPointerKHR}
 )
+_FIXED_BITS = {Op.ConstantNull: 0, Op.ConstantFalse: 0, Op.ConstantTrue: 1}
 
 
 class Editor:
@@ -32,11 +34,6 @@ class Editor:
         self.definitions: dict[int, Instruction] = dict(module.definitions)  # new ids join; none leaves or changes
         self._sections = layout.split(module.instructions)
         self._bound = max(self.definitions, default=0) + 1
-        self._interned: dict[Hashable, Id] = {
-            (inst.op, inst.type, inst.operands): inst.id
-            for inst in reversed(self._sections.preamble + self._sections.declarations)
-            if inst.op in _INTERNED_OPS and Decoration.ConditionalINTEL not in module.decorations_of(inst.id)
-        }
         self._pending: list[Instruction] = []
         self._edits: dict[int, list[Instruction]] = {}  # by the identity of the instruction that they displace
         self._prologues: dict[int, list[Instruction]] = {}
@@ -44,6 +41,16 @@ class Editor:
         self._gone: set[Id] = set()
 
     # Declarations
+
+    @cached_property
+    def _interned(self) -> dict[Hashable, Id]:
+        marks = (inst.operands for inst in self.module.with_opcode(Op.Decorate, Op.DecorateId))
+        conditional = {mark[0] for mark in marks if mark[1] is Decoration.ConditionalINTEL}
+        return {
+            (inst.op, inst.type, inst.operands): inst.id
+            for inst in reversed(self._sections.preamble + self._sections.declarations)
+            if inst.op in _INTERNED_OPS and inst.id not in conditional and inst.id in self.module.definitions
+        }
 
     def new_id(self) -> Id:
         self._bound += 1
@@ -121,9 +128,7 @@ class Editor:
     def literal(self, value: Id) -> int | None:
         """The bits of a scalar constant that no specialisation can change."""
         constant = self.definitions[value]
-        return (
-            int(constant.operands[0]) if constant.op is Op.Constant else 0 if constant.op is Op.ConstantNull else None
-        )
+        return int(constant.operands[0]) if constant.op is Op.Constant else _FIXED_BITS.get(constant.op)
 
     def storage(self, pointer: Id) -> Enumerant:
         storage: Enumerant = self.definitions[self.type_of(pointer)].operands[0]
@@ -217,7 +222,9 @@ class Editor:
         if self._prologues:
             code = self._with_prologues(code)
         sections = layout.Sections(self._renamed(preamble), self._renamed(declarations), self._renamed(code))
-        return self.module.rewritten(layout.join(sections), version)
+        # A new declaration follows all that it uses, so only a change to an old one can upset the order.
+        in_order = sections.declarations == self._sections.declarations
+        return self.module.rewritten(layout.join(sections, in_order=in_order), version)
 
     def _with_edits(self, instructions: list[Instruction]) -> list[Instruction]:
         edits = self._edits

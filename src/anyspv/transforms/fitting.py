@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from anyspv.environments.model import Environment
 from anyspv.environments.names import version_range, version_text
 from anyspv.errors import UnsupportedError
 from anyspv.spirv.grammar import Version
-from anyspv.spirv.instruction import NO_ID
+from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.spirv.module import Module
+from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
+from anyspv.transforms.branches import has_constant_branch, prune_functions
 from anyspv.transforms.decisions import EXTENSION, is_multi_target
 from anyspv.transforms.declarations import Features, declared_by, provide, restate, restate_interfaces
 from anyspv.transforms.gaps import Gap, Survey, keys_of, offered_by
@@ -42,12 +43,18 @@ def _lowest_version(survey: Survey, start: Version) -> Version:
 
 
 class Fitting:
-    def __init__(self, original: Module, env: Environment) -> None:
-        self.original, self.env = original, env
+    def __init__(self, original: Module, survey: Survey) -> None:
+        """`survey` is of the module to fit, which is `original` or some of its kernels."""
+        self.original, self.env, self._survey = original, survey.env, survey
         self.findings: list[Finding] = []
 
-    def run(self, module: Module) -> Report:
-        return Report(self.original, self.env.name, self._fit(module), self.findings)
+    def run(self) -> Report:
+        return Report(self.original, self.env.name, self._fit(self._survey.module), self.findings)
+
+    def survey(self, module: Module) -> Survey:
+        if module is not self._survey.module:
+            self._survey = Survey(module, self.env)
+        return self._survey
 
     def _note(self, effect: Effect, gap: Gap, stage: Stage, rule: str = "") -> None:
         self.findings.append(Finding(effect, gap.cause, gap.remedy, stage, gap.sites, rule))
@@ -58,12 +65,16 @@ class Fitting:
         except UnsupportedError as error:
             self._note("refused", Gap((), error.cause, error.remedy, []), Stage(start, self.original))
             return None
-        stage = Stage(start, self.original)
-        if unknown := Survey(start, self.env).unknown_extensions():
+        survey, stage = self.survey(start), Stage(start, self.original)
+        if unknown := survey.unknown_extensions():
             return self._set_aside(unknown, stage)
+        for fault in survey.faults:
+            self._note("repaired", fault, stage, "faults")
+        if survey.faults:  # declarations and interfaces are made good at the end, with all the others
+            stage = Stage(repaired(start), self.original)
         for _ in range(_MAX_ROUNDS):
             live = stage.graph.keep(stage.graph.entries, stage.graph.exports())
-            survey = Survey(live, self.env)
+            survey = self.survey(live)
             version = _lowest_version(survey, start.version)
             gaps = list(survey.gaps(version))
             if not gaps:
@@ -77,8 +88,10 @@ class Fitting:
         raise AssertionError(f"the rules do not settle on {gaps[0].cause}")
 
     def _choose_variant(self, module: Module) -> Module:
-        if EXTENSION in self.env.extensions or not is_multi_target(module):
+        if not is_multi_target(module):
             return module
+        if EXTENSION in self.env.extensions:
+            return specialize(module, partial=True)  # decides nothing, but drops the calls that no variant can make
         chosen = specialize(module, self.env)
         choice = choose(module, self.env)
         if module.kernels and not chosen.kernels:
@@ -101,7 +114,14 @@ class Fitting:
                     edited |= self._apply(rule, gap, edit, stage, stuck)
             elif not edited:
                 return self._apply_to_module(rule, claimed[rule], edit, stage)
-        return edit.finish() if edited else self._set_aside(stuck, stage)
+        if edited:
+            return edit.finish()
+        # Specialisation leaves such branches. Looking inside the functions takes long, so it is the last resort.
+        if has_constant_branch(stage.module):
+            gap = Gap((), "it branches on a constant", "removed the code that never runs", [])
+            self._note("dropped", gap, stage, "dead-code")
+            return prune_functions(stage.module)
+        return self._set_aside(stuck, stage)
 
     def _apply(self, rule: Rule, gap: Gap, edit: Rewriter, stage: Stage, stuck: list[Gap]) -> bool:
         done, declined = [], defaultdict(list)
@@ -132,9 +152,15 @@ class Fitting:
     def _set_aside(self, gaps: Iterable[Gap], stage: Stage) -> Module | None:
         """Refuse the gaps, and go on without the kernels and exports that reach them. None if nothing is left."""
         graph = stage.graph
+        lost: set[Id] = set()
         for gap in gaps:
-            self._note("refused", gap, stage)
-        lost = graph.dependents(inst for gap in gaps for inst in gap.sites)
+            lost |= graph.dependents(gap.sites)
+            if graph.entries and not stage.kernels(gap.sites):
+                self._note(
+                    "dropped", gap._replace(remedy="removed the export, which no kernel uses"), stage, "dead-code"
+                )
+            else:
+                self._note("refused", gap, stage)
         entries = [entry for entry in graph.entries if layout.entry_function(entry) not in lost]
         exports = graph.exports() - lost
         if NO_ID in lost or not (entries if graph.entries else exports):
@@ -144,7 +170,9 @@ class Fitting:
     def _note_header(self, before: Module, after: Module) -> None:
         stage, name = Stage(before, self.original), self.env.name
         if after.version != before.version:
-            cause = f"it is SPIR-V {version_text(before.version)}, and {name} takes {version_range(self.env.versions)}"
+            cause = f"it is SPIR-V {version_text(before.version)}"
+            if before.version not in self.env.versions:
+                cause += f", and {name} takes {version_range(self.env.versions)}"
             remedy = f"written as SPIR-V {version_text(after.version)}, the lowest that suffices"
             self._note("adjusted", Gap((), cause, remedy, []), stage, "version")
         old, new = (declared.capabilities | declared.extensions for declared in map(declared_by, (before, after)))

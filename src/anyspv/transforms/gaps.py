@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from anyspv.environments.model import Environment
@@ -12,16 +13,16 @@ from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.signature import Signature
-from anyspv.transforms.by_value import written_arguments
+from anyspv.spirv.validate.faults import producer_faults
 from anyspv.transforms.dead_code import UseGraph, reach
-from anyspv.transforms.declarations import Features, declared_by, provide
-from anyspv.transforms.needs import Need, by_opcode, needs_of
+from anyspv.transforms.declarations import Features, declared_by, incomplete_interfaces, provide
+from anyspv.transforms.needs import Need, needs_of
+from anyspv.transforms.quirks import QUIRKS
 
 # Rules find the gaps that no single token causes by these names.
 DEBUG_SET = "a debug instruction set"
 MEMORY_SCOPE = "a memory scope"
 BUILT_IN_CALL = "a call to a built-in function"
-SHARED_BYVAL = "shared-byval"
 
 _ANOTHER_DEVICE = "choose a device that has it"
 _REMEDIES = {
@@ -29,7 +30,6 @@ _REMEDIES = {
     "Int64": "compile for 32-bit addresses and avoid 64-bit integers, or choose a device with Int64",
     "GenericPointer": "compile as OpenCL C 1.2, or choose a device with GenericPointer",
     "ImageBasic": "pass buffers instead of images, or choose a device with images",
-    "Shader": "give a module with OpenCL kernels: this one is a graphics or Vulkan shader",
 }
 
 COLLECTIVE_OPS = frozenset(
@@ -90,15 +90,23 @@ class Survey:
 
     def __init__(self, module: Module, env: Environment) -> None:
         self.module, self.env = module, env
-        self.groups = by_opcode(module.instructions)
-        self.needs = needs_of(module, self.groups)
+        self.needs = needs_of(module)
         self.declared = declared_by(module)
 
-    def undeclared(self) -> list[Need]:
-        """Needs that the module's own version and declarations do not meet."""
+    @cached_property
+    def faults(self) -> list[Gap]:
+        """What the producer got wrong, each with what retargeting does about it as the remedy."""
+        alike = defaultdict(list)
+        for fault in producer_faults(self.module):
+            alike[fault.cause, fault.remedy].append(fault.instruction)
+        for inst in incomplete_interfaces(self.module):
+            alike["the entry point does not list all the variables that it uses", "listed them"].append(inst)
         implied = frozenset().union(*map(with_implied, self.declared.capabilities))
-        own = Features(implied, self.declared.extensions)
-        return [need for need in self.needs if provide(need, self.module.version, own) is None]
+        for need, sites in self.needs.items():
+            if provide(need, self.module.version, Features(implied, self.declared.extensions)) is None:
+                cause = f"it uses {need.name} without the version, capability or extension that allows it"
+                alike[cause, "declared what the fitted code needs"] += sites
+        return [Gap((), cause, remedy, sites) for (cause, remedy), sites in alike.items()]
 
     def fits(self) -> bool:
         """Whether the environment takes the module exactly as it is."""
@@ -108,15 +116,15 @@ class Survey:
             version in self.env.versions
             and self.declared.extensions <= offered.extensions
             and all(provide(Need(name, (name,)), version, own) is not None for name in self.declared.capabilities)
-            and not self.undeclared()
             and next(self.gaps(version), None) is None
+            and not self.faults
         )
 
     def unknown_extensions(self) -> list[Gap]:
         """An extension can change the meaning of any instruction, so one that nobody knows stops everything."""
         return [
             Gap((), f"the extension {name} is unknown to anyspv, and {self.env.name} does not list it", remedy, [inst])
-            for inst in (*self._all(Op.Extension), *self._all(Op.ConditionalExtensionINTEL))
+            for inst in self.module.with_opcode(Op.Extension, Op.ConditionalExtensionINTEL)
             if (name := inst.operands[-1]) not in KNOWN_EXTENSIONS and name not in self.env.extensions
             for remedy in [f"rebuild the module with {name} turned off"]
         ]
@@ -136,22 +144,19 @@ class Survey:
                 remedy = "change the kernel, or choose another device"
                 yield Gap((), cause, remedy, [self.module.definitions[signature.function]])
         yield from self._local_memory()
-        if SHARED_BYVAL in self.env.quirks and (written := written_arguments(self.module)):
-            cause = f"{self.env.name} shares a struct passed by value between work-items, and this one may be written"
-            yield Gap((SHARED_BYVAL,), cause, "copy it in the kernel", written)
-
-    def _all(self, op: Enumerant) -> list[Instruction]:
-        return self.groups.get(op, [])
+        for quirk in sorted(self.env.quirks):
+            if sites := QUIRKS[quirk].find(self.module):
+                yield Gap((quirk,), f"{self.env.name} {QUIRKS[quirk].fault}", "choose another device", sites)
 
     def _addressing(self) -> Iterator[Gap]:
-        for inst in self._all(Op.MemoryModel):
+        for inst in self.module.with_opcode(Op.MemoryModel):
             if inst.operands[0].name not in self.env.addressing:
                 taken = " or ".join(sorted(self.env.addressing))
                 cause = f"it uses {inst.operands[0]} addressing, and {self.env.name} takes {taken}"
                 yield Gap((), cause, "compile kernels for the device's pointer size (spir64 or spir)", [inst])
 
     def _instruction_sets(self) -> Iterator[Gap]:
-        for inst in self._all(Op.ExtInstImport):
+        for inst in self.module.with_opcode(Op.ExtInstImport):
             name = inst.operands[0]
             # Whoever takes non-semantic sets must take them all, and that is a need like any other.
             if name not in self.env.instruction_sets and not name.startswith("NonSemantic."):
@@ -160,13 +165,11 @@ class Survey:
 
     def _scopes(self) -> Iterator[Gap]:
         memory, group = defaultdict(list), defaultdict(list)
-        for op in self.groups.keys() & MEMORY_SCOPE_POSITIONS.keys():
-            for inst in self.groups[op]:
-                memory[self._scope(inst.operands[MEMORY_SCOPE_POSITIONS[op]])].append(inst)
-        for op in self.groups.keys() & COLLECTIVE_OPS:
-            for inst in self.groups[op]:
-                group[self._scope(inst.operands[0])].append(inst)
-        for inst in self._all(Op.ControlBarrier):
+        for inst in self.module.with_opcode(*MEMORY_SCOPE_POSITIONS):
+            memory[self._scope(inst.operands[MEMORY_SCOPE_POSITIONS[inst.op]])].append(inst)
+        for inst in self.module.with_opcode(*COLLECTIVE_OPS):
+            group[self._scope(inst.operands[0])].append(inst)
+        for inst in self.module.with_opcode(Op.ControlBarrier):
             if self._scope(inst.operands[0]) == "Subgroup":
                 group["Subgroup"].append(inst)
         for scope in sorted(memory.keys() - self.env.memory_scopes - {""}):
@@ -184,7 +187,7 @@ class Survey:
 
     def _imports(self) -> Iterator[Gap]:
         linkage = Decoration.LinkageAttributes
-        for inst in self._all(Op.Decorate):
+        for inst in self.module.with_opcode(Op.Decorate):
             if inst.operands[1] is linkage and inst.operands[3] is LinkageType.Import:
                 target, _, name, _ = inst.operands
                 if Decoration.BuiltIn not in self.module.decorations_of(target) and not self.env.supplies(name):
@@ -215,10 +218,9 @@ class Survey:
         limit, types = self.env.limits.local_memory_bytes, self.module.types
         sizes = {
             inst.id: data.size
-            for op in VARIABLE_OPS
-            for inst in self._all(op)
+            for inst in self.module.with_opcode(*VARIABLE_OPS)
             if inst.operands[0] is StorageClass.Workgroup
-            and (data := types[inst.type].pointee if op is Op.Variable else types.get(inst.operands[-1]))
+            and (data := types[inst.type].pointee if inst.op is Op.Variable else types.get(inst.operands[-1]))
         }
         if limit is None or sum(sizes.values()) <= limit:
             return

@@ -52,10 +52,14 @@ def split(instructions: Sequence[Instruction]) -> Sections:
     return Sections(preamble, [inst for inst in head if inst.op not in _RANK], list(instructions[start:]))
 
 
-def join(parts: Sections) -> list[Instruction]:
-    """The sections as one list, sorted where the layout needs it and otherwise in the order given."""
+def join(parts: Sections, *, in_order: bool = False) -> list[Instruction]:
+    """The sections as one list, sorted where the layout needs it and otherwise in the order given.
+
+    `in_order` promises that each declaration follows those that it uses.
+    """
     preamble = sorted(parts.preamble, key=lambda inst: _RANK[inst.op])
-    return [*preamble, *_declared_before_use(parts.declarations), *parts.code]
+    declarations = parts.declarations if in_order else _declared_before_use(parts.declarations)
+    return [*preamble, *declarations, *parts.code]
 
 
 def interface_start(entry: Instruction) -> int:

@@ -1,7 +1,7 @@
 """What a module's code needs of its consumer, whatever the module declares."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -21,7 +21,6 @@ from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of, tokens_of
 from anyspv.spirv.sections import VARIABLE_OPS
-from anyspv.transforms import layout
 
 
 class Need(NamedTuple):
@@ -209,13 +208,6 @@ _WITH_ENUMERANTS = {op for op in Op if any(slot.kind in KINDS for slot in op.slo
 }
 
 
-def by_opcode(instructions: Iterable[Instruction]) -> Mapping[Enumerant, list[Instruction]]:
-    groups = defaultdict(list)
-    for inst in instructions:
-        groups[inst.op].append(inst)
-    return dict(groups)
-
-
 def _by_token(instructions: list[Instruction]) -> Iterator[tuple[Enumerant, list[Instruction]]]:
     """The enumerants in instructions of one opcode. The grammar is asked once for all that differ only in ids."""
     alike = defaultdict(list)
@@ -235,12 +227,15 @@ def half_types(module: Module) -> set[Id]:
     return found
 
 
-def needs_of(module: Module, groups: Mapping[Enumerant, list[Instruction]] | None = None) -> Sites:
-    """Each feature with the instructions that use it. `groups` saves making `by_opcode` again."""
-    groups = groups or by_opcode(module.instructions)
+def needs_of(module: Module) -> Sites:
+    """Each feature with the instructions that use it."""
     sites: dict[Need, list[Instruction]] = defaultdict(list)
-    for op, instructions in groups.items():
-        if (need := need_of(op)) and op not in FLOAT_ATOMIC_OPS:
+    for op in module.opcodes:
+        need = need_of(op)
+        if not (need or op in _WITH_ENUMERANTS or op in _BY_FORM):
+            continue
+        instructions = module.with_opcode(op)
+        if need and op not in FLOAT_ATOMIC_OPS:
             sites[need] += instructions
         if op in _WITH_ENUMERANTS:
             for token, group in _by_token(instructions):
@@ -250,7 +245,7 @@ def needs_of(module: Module, groups: Mapping[Enumerant, list[Instruction]] | Non
             for inst in instructions:
                 for need in form(module, inst):
                     sites[need].append(inst)
-    if any(inst.operands == (16,) for inst in groups.get(Op.TypeFloat, ())):
+    if any(inst.operands == (16,) for inst in module.with_opcode(Op.TypeFloat)):
         halves = half_types(module)
         # Float16Buffer allows a pointer to half, and nothing else made from it.
         if uses := [
@@ -259,6 +254,6 @@ def needs_of(module: Module, groups: Mapping[Enumerant, list[Instruction]] | Non
             if inst.type in halves or (inst.id in halves and inst.op is not Op.TypeFloat)
         ]:
             sites[HALF_VALUES] = sorted(uses, key=lambda inst: inst.op.category != "Arithmetic")
-    if layout.ENTRY_OPS.isdisjoint(groups):
-        sites[_takes("a module without entry points", "Linkage")] = list(groups.get(Op.MemoryModel, ()))
+    if not module.entry_points:
+        sites[_takes("a module without entry points", "Linkage")] = module.with_opcode(Op.MemoryModel)
     return dict(sites)

@@ -1,13 +1,14 @@
 """What fitting a module to an environment did, or why it could not."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
 from anyspv.errors import UnsupportedError, printable
-from anyspv.spirv.instruction import NO_ID, Instruction
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
-from anyspv.transforms import layout
+from anyspv.spirv.names import display_name
 from anyspv.transforms.dead_code import UseGraph
 
 Effect = Literal["emulated", "dropped", "repaired", "adjusted", "refused"]
@@ -24,6 +25,13 @@ class Stage:
     def graph(self) -> UseGraph:
         return UseGraph(self.module)
 
+    @cached_property
+    def _names(self) -> Mapping[Id, list[str]]:
+        names = defaultdict(list)
+        for entry in self.module.entry_points:
+            names[entry.function].append(entry.name)
+        return names
+
     def place(self, inst: Instruction) -> str:
         """In the user's own file, if the instruction came from there."""
         before = self.original.definitions.get(inst.id, inst)
@@ -31,8 +39,8 @@ class Stage:
 
     def kernels(self, sites: Sequence[Instruction]) -> tuple[str, ...]:
         nodes = self.graph.dependents(sites) if sites else {NO_ID}
-        hit = (entry for entry in self.graph.entries if NO_ID in nodes or layout.entry_function(entry) in nodes)
-        return tuple(dict.fromkeys(map(layout.entry_name, hit)))
+        functions = self._names.keys() if NO_ID in nodes else self._names.keys() & nodes
+        return tuple(sorted({name for function in functions for name in self._names[function]}))
 
 
 class Finding:
@@ -70,21 +78,26 @@ class Finding:
         return {name: list(self.kernels) if name == "kernels" else getattr(self, name) for name in fields}
 
     def __str__(self) -> str:
-        return finding_text(self.as_json())
+        return _finding_text(self.as_json())
 
     def __repr__(self) -> str:
         return f"<Finding {self.effect}: {self.cause}>"
 
 
-def finding_text(finding: Mapping[str, Any]) -> str:
+def _finding_text(finding: Mapping[str, Any]) -> str:
     """A finding for people to read, from its JSON form."""
     more = f" (and {finding['count'] - 1} more)" if finding["count"] > 1 else ""
     lines = [f"{finding['effect']}: {finding['instruction']}{more}"]
     if finding["count"] and (kernels := finding["kernels"]):
         others = f" and {len(kernels) - 3} more" if len(kernels) > 3 else ""
-        lines.append(f"  kernel: {', '.join(name[:100] for name in kernels[:3])}{others}")
+        lines.append(f"  kernel: {', '.join(display_name(name)[:100] for name in kernels[:3])}{others}")
     lines += [f"  cause: {finding['cause']}", f"  remedy: {finding['remedy']}"]
     return printable("\n".join(lines))
+
+
+def report_text(report: Mapping[str, Any]) -> str:
+    heading = printable(f"{report['module']} on {report['environment']}: {report['verdict']}")
+    return "\n".join([heading, *map(_finding_text, report["findings"])])
 
 
 class Report:
@@ -109,8 +122,8 @@ class Report:
     def refused(self) -> Mapping[str, UnsupportedError]:
         """Each kernel that cannot run, with the first reason."""
         errors: dict[str, UnsupportedError] = {}
-        for finding in self._refusals:
-            errors = dict.fromkeys(finding.kernels, finding.error()) | errors
+        for finding in reversed(self._refusals):
+            errors |= dict.fromkeys(finding.kernels, finding.error())
         return errors
 
     def require(self, *, everything: bool = False) -> Module:
@@ -119,19 +132,18 @@ class Report:
             raise self._refusals[0].error()
         return self.module
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, *, refusals_only: bool = False) -> dict[str, Any]:
         return {
             "module": self._original.source,
             "environment": self.environment,
             "ok": self.ok,
             "verdict": self.verdict,
             "refused_kernels": sorted(self.refused),
-            "findings": [finding.as_json() for finding in self.findings],
+            "findings": [finding.as_json() for finding in (self._refusals if refusals_only else self.findings)],
         }
 
     def __str__(self) -> str:
-        heading = printable(f"{self._original.source} on {self.environment}: {self.verdict}")
-        return "\n".join([heading, *map(str, self.findings)])
+        return report_text(self.as_json())
 
     def __repr__(self) -> str:
         return f"<Report {self._original.source!r} on {self.environment}: {self.verdict}>"

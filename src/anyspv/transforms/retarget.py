@@ -18,11 +18,12 @@ def fit(module: Module, env: Environment, kernels: Iterable[str] | None = None) 
     if not env.versions:
         raise ArgumentError("it takes no version of SPIR-V", place=env.name, remedy="choose another environment")
     chosen = module if kernels is None else keep_kernels(module, [kernels] if isinstance(kernels, str) else kernels)
-    if Survey(chosen, env).fits():
+    survey = Survey(chosen, env)
+    if survey.fits():
         return Report(module, env.name, chosen, ())
     from anyspv.transforms.fitting import Fitting  # most modules fit, and never load the rules
 
-    return Fitting(module, env).run(chosen)
+    return Fitting(module, survey).run()
 
 
 def check(module: ModuleSource, env: EnvironmentSource) -> Report:

@@ -11,23 +11,16 @@ from anyspv.transforms.rules.base import Declined, Rewriter, rule
 _NARROWEST_FIRST = (Scope.Invocation, Scope.Subgroup, Scope.Workgroup, Scope.Device, Scope.CrossDevice)
 
 
-def _combine(op: Enumerant, old: Id, value: Id, bits: Id, edit: Rewriter) -> Id:
-    """The bits of the value to store."""
+def _combine(op: Enumerant, old: Id, value: Id, edit: Rewriter) -> Id:
     if op is Op.AtomicFAddEXT:
-        return edit.emit(Op.Bitcast, bits, edit.apply(Op.FAdd, old, value))
-    least = op is Op.AtomicFMinEXT
-    extreme = edit.std(OpenCLStd.fmin if least else OpenCLStd.fmax, edit.type_of(old), old, value)
-    # fmin and fmax may return either zero, but these atomics put -0 below +0. Equal numbers differ in the sign at most.
-    zero = edit.apply(
-        Op.BitwiseOr if least else Op.BitwiseAnd, *(edit.emit(Op.Bitcast, bits, each) for each in (old, value))
-    )
-    return edit.select(edit.compare(Op.FOrdEqual, old, value), zero, edit.emit(Op.Bitcast, bits, extreme))
+        return edit.apply(Op.FAdd, old, value)
+    return edit.std(OpenCLStd.fmin if op is Op.AtomicFMinEXT else OpenCLStd.fmax, edit.type_of(old), old, value)
 
 
 def _containing_word(pointer: Id, edit: Rewriter) -> tuple[Id, Id]:
     """For a half: the aligned 32-bit word around it, and its position in that word. Devices are little-endian."""
     word = edit.int_type(32)
-    address = edit.emit(Op.ConvertPtrToU, edit.int_type(edit.size_width), pointer)
+    address = edit.emit(Op.ConvertPtrToU, edit.int_type(64), pointer)
     offset = edit.by(Op.BitwiseAnd, address, 2)
     back = edit.apply(Op.SNegate, edit.by(Op.ShiftRightLogical, offset, 1))
     start = edit.apply(Op.PtrAccessChain, edit.point_at(edit.int_type(16), pointer), back)
@@ -56,7 +49,7 @@ def float_atomics(inst: Instruction, edit: Rewriter) -> None:
 
         def attempt(expected: Id) -> tuple[Id, Sequence[Id]]:
             old = own_bits(expected)
-            new = _combine(inst.op, edit.emit(Op.Bitcast, inst.type, old), value, bits, edit)
+            new = edit.emit(Op.Bitcast, bits, _combine(inst.op, edit.emit(Op.Bitcast, inst.type, old), value, edit))
             if shift:
                 flipped = edit.emit(Op.UConvert, word, edit.apply(Op.BitwiseXor, old, new))
                 new = edit.apply(Op.BitwiseXor, expected, edit.apply(Op.ShiftLeftLogical, flipped, shift))

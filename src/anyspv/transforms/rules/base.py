@@ -1,16 +1,18 @@
 """What a rule is, and what it may ask while it rewrites."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from anyspv.environments.model import Environment
-from anyspv.spirv.grammar import AddressingModel, Decoration, Enumerant, Op, StorageClass, Version
+from anyspv.spirv.grammar import Decoration, Enumerant, Op, StorageClass, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.declarations import provide
 from anyspv.transforms.editor import Editor
 from anyspv.transforms.gaps import offered_by
 from anyspv.transforms.needs import Need, need_of
+from anyspv.transforms.uniformity import Uniformity
 
 Removable = Enumerant | Need | str  # a capability stands for every token that needs it
 
@@ -58,12 +60,12 @@ class Rewriter(Editor):
     def __init__(self, module: Module, env: Environment, version: Version) -> None:
         super().__init__(module)
         self.env, self.version = env, version
-        self._built_ins: dict[Enumerant, Id] = {}
-        for inst in self._sections.preamble:
-            if inst.op is Op.MemoryModel:
-                self.size_width = 32 if inst.operands[0] is AddressingModel.Physical32 else 64
-            elif inst.op is Op.Decorate and inst.operands[1] is Decoration.BuiltIn:
-                self._built_ins.setdefault(inst.operands[2], inst.operands[0])
+        marks = (inst.operands for inst in module.with_opcode(Op.Decorate))
+        self._built_ins: dict[Enumerant, Id] = {mark[2]: mark[0] for mark in marks if mark[1] is Decoration.BuiltIn}
+
+    @cached_property
+    def uniformity(self) -> Uniformity:
+        return Uniformity(self.module)
 
     def lacks(self, token: Enumerant) -> bool:
         """Whether it has to go from the version being written."""

@@ -8,6 +8,7 @@ from anyspv.transforms.needs import DYNAMIC_BROADCAST
 from anyspv.transforms.rules.base import Declined, Rewriter, rule
 
 _FLOAT_ONES = {16: 0x3C00, 32: 0x3F80_0000, 64: 0x3FF0 << 48}
+_CONVERGE = "move it to where every work-item passes, or choose another device"
 
 
 def _lane(edit: Rewriter) -> Id:
@@ -64,29 +65,60 @@ def _shuffle_by_ballots(word: Id, lane: Id, edit: Rewriter) -> Id:
     return edit.call(Op.GroupNonUniformBallot, of_type, [word, lane], body)
 
 
-def _shuffle(value: Id, lane: Id, edit: Rewriter) -> Id:
-    """The value that another lane holds. Right even where only some lanes of the sub-group get here."""
+def _shuffle_by_broadcasts(word: Id, lane: Id, edit: Rewriter) -> Id:
+    """Each lane broadcasts in turn, which takes the whole sub-group."""
+
+    def body(entry: Id, word: Id, lane: Id) -> Id:
+        size = edit.built_in(BuiltIn.SubgroupSize, edit.int_type(32))
+
+        def step(source: Id, result: Id) -> tuple[Id, Sequence[Id]]:
+            result = edit.select(edit.compare(Op.IEqual, source, lane), _broadcast(word, source, edit), result)
+            following = edit.by(Op.IAdd, source, 1)
+            return edit.compare(Op.ULessThan, following, size), [following, result]
+
+        return edit.loop(entry, [edit.uint(0), word], step)[1]
+
+    return edit.call(Op.GroupBroadcast, edit.type_of(word), [word, lane], body)
+
+
+def _broadcast(word: Id, lane: Id, edit: Rewriter) -> Id:
+    return edit.emit(Op.GroupBroadcast, edit.type_of(word), edit.uint(Scope.Subgroup), word, lane)
+
+
+def _shuffle(inst: Instruction, value: Id, lane: Id, edit: Rewriter) -> Id:
+    """For `inst`, the value that another lane holds. Right even where only some lanes of the sub-group get there."""
+    if edit.uniformity.is_uniform(value):
+        return value
     lane = edit.convert(Op.UConvert, edit.int_type(32), lane)
 
     def move(word: Id) -> Id:
+        if "Subgroup" not in edit.env.group_scopes:
+            raise Declined("it has no sub-groups")
         if edit.offers(Capability.GroupNonUniformShuffle):
             return edit.emit(Op.GroupNonUniformShuffle, edit.type_of(word), edit.uint(Scope.Subgroup), word, lane)
         if edit.offers(Capability.SubgroupShuffleINTEL):
             return edit.apply(Op.SubgroupShuffleINTEL, word, lane)
+        if edit.offers(Capability.Groups) and edit.uniformity.is_reached_by_all(inst):
+            move_all = _broadcast if inst.op is Op.GroupNonUniformBroadcast else _shuffle_by_broadcasts
+            return move_all(word, lane, edit)
         if edit.offers(Capability.GroupNonUniformBallot):
             return _shuffle_by_ballots(word, lane, edit)
-        raise Declined("nothing else there moves values between lanes when some lanes are idle")
+        raise Declined("its broadcast needs the whole sub-group, and some work-items may not get here", _CONVERGE)
 
     return _as_words(value, move, edit)
 
 
-@rule("intel-shuffles", Capability.SubgroupShuffleINTEL, summary="used the target's own sub-group shuffle")
+@rule(
+    "intel-shuffles",
+    Capability.SubgroupShuffleINTEL,
+    summary="used the shuffle, broadcast or ballot that the target has",
+)
 def intel_shuffles(inst: Instruction, edit: Rewriter) -> None:
     *values, amount = inst.operands
     if inst.op is Op.SubgroupShuffleINTEL:
-        result = _shuffle(values[0], amount, edit)
+        result = _shuffle(inst, values[0], amount, edit)
     elif inst.op is Op.SubgroupShuffleXorINTEL:
-        result = _shuffle(values[0], edit.apply(Op.BitwiseXor, _lane(edit), amount), edit)
+        result = _shuffle(inst, values[0], edit.apply(Op.BitwiseXor, _lane(edit), amount), edit)
     else:
         # The operands form one row, two sub-groups long. Down starts in its first half, and up in its second.
         size = _lane_count(edit)
@@ -96,7 +128,7 @@ def intel_shuffles(inst: Instruction, edit: Rewriter) -> None:
             index = edit.apply(Op.ISub, edit.apply(Op.IAdd, _lane(edit), size), amount)
         in_first = edit.compare(Op.ULessThan, index, size)
         lane = edit.select(in_first, index, edit.apply(Op.ISub, index, size))
-        first, second = (_shuffle(value, lane, edit) for value in values)
+        first, second = (_shuffle(inst, value, lane, edit) for value in values)
         result = edit.select(edit.splat(in_first, edit.lanes(inst.type)), first, second)
     edit.replace(inst, result)
 
@@ -121,15 +153,19 @@ _RELATIVE = {
     Op.GroupNonUniformShuffleDown: Op.IAdd,
     Op.GroupNonUniformRotateKHR: Op.IAdd,
 }
+_MOVED_OPERAND = {Op.SubgroupShuffleINTEL: 0, Op.SubgroupShuffleXorINTEL: 0} | dict.fromkeys(
+    (Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst, Op.GroupNonUniformShuffle, *_RELATIVE), 1
+)
 
 
 @rule(
     "shuffles",
     DYNAMIC_BROADCAST,
     Op.GroupNonUniformBroadcast,
+    "missing-broadcast",
     Op.GroupNonUniformShuffle,
     *_RELATIVE,
-    summary="computed the source lane, and used the shuffle or ballot that the target has",
+    summary="computed the source lane, and used the shuffle, broadcast or ballot that the target has",
 )
 def shuffles(inst: Instruction, edit: Rewriter) -> None:
     scope, value, source, *cluster = inst.operands
@@ -144,16 +180,52 @@ def shuffles(inst: Instruction, edit: Rewriter) -> None:
         # This wraps a rotation within its cluster. For the others it only keeps an undefined result in range.
         first = edit.apply(Op.ISub, own, edit.apply(Op.UMod, own, size))
         source = edit.apply(Op.IAdd, first, edit.apply(Op.UMod, source, size))
-    edit.replace(inst, _shuffle(value, source, edit))
+    edit.replace(inst, _shuffle(inst, value, source, edit))
 
 
-# Each with its plain instruction, its identity (None for 1.0), and its non-uniform twin.
-_FOLDS: dict[Enumerant, tuple[Enumerant, int | None, Enumerant]] = {
-    Op.GroupIMulKHR: (Op.IMul, 1, Op.GroupNonUniformIMul),
-    Op.GroupFMulKHR: (Op.FMul, None, Op.GroupNonUniformFMul),
-    Op.GroupBitwiseAndKHR: (Op.BitwiseAnd, -1, Op.GroupNonUniformBitwiseAnd),
-    Op.GroupBitwiseOrKHR: (Op.BitwiseOr, 0, Op.GroupNonUniformBitwiseOr),
-    Op.GroupBitwiseXorKHR: (Op.BitwiseXor, 0, Op.GroupNonUniformBitwiseXor),
+@rule("converged-subgroups", "converged-subgroups", summary="used the value itself, which is the same in every lane")
+def converged_subgroups(inst: Instruction, edit: Rewriter) -> None:
+    at = _MOVED_OPERAND.get(inst.op)
+    if at is None or not edit.uniformity.is_uniform(inst.operands[at]):
+        raise Declined("whether a work-item reaches this one depends on its id", _CONVERGE)
+    edit.replace(inst, inst.operands[at])
+
+
+_UNIFORM_TWINS = {
+    op: Op.by_name.get(name := op.name.replace("NonUniform", "")) or Op.by_name[f"{name}KHR"]
+    for op in Op
+    if "GroupNonUniformArithmetic" in op.capabilities or op in (Op.GroupNonUniformAll, Op.GroupNonUniformAny)
+}
+
+
+@rule(
+    "non-uniform-collectives",
+    *_UNIFORM_TWINS,
+    Op.GroupNonUniformElect,
+    Op.GroupNonUniformBroadcastFirst,
+    summary="used the uniform instruction, as the whole sub-group is sure to get there",
+)
+def non_uniform_collectives(inst: Instruction, edit: Rewriter) -> None:
+    if not edit.offers(Capability.Groups) or any(n is GroupOperation.ClusteredReduce for n in inst.operands):
+        raise Declined("it has no uniform twin there")
+    if edit.literal(inst.operands[0]) != Scope.Subgroup or not edit.uniformity.is_reached_by_all(inst):
+        raise Declined("its uniform twin needs the whole sub-group, and some work-items may not get here", _CONVERGE)
+    if inst.op is Op.GroupNonUniformElect:
+        edit.replace(inst, edit.compare(Op.IEqual, _lane(edit), edit.uint(0)))
+    elif inst.op is Op.GroupNonUniformBroadcastFirst:
+        edit.replace(inst, _as_words(inst.operands[1], lambda word: _broadcast(word, edit.uint(0), edit), edit))
+    else:
+        edit.change(inst, inst._replace(op=_UNIFORM_TWINS[inst.op]))
+
+
+_NON_UNIFORM_TWINS = {uniform: op for op, uniform in _UNIFORM_TWINS.items()}
+# Each with its plain instruction, and its identity: None for 1.0.
+_FOLDS: dict[Enumerant, tuple[Enumerant, int | None]] = {
+    Op.GroupIMulKHR: (Op.IMul, 1),
+    Op.GroupFMulKHR: (Op.FMul, None),
+    Op.GroupBitwiseAndKHR: (Op.BitwiseAnd, -1),
+    Op.GroupBitwiseOrKHR: (Op.BitwiseOr, 0),
+    Op.GroupBitwiseXorKHR: (Op.BitwiseXor, 0),
 }
 
 
@@ -172,7 +244,7 @@ def _members(scope: int, edit: Rewriter) -> tuple[Id, Id, Callable[[Id], Id]]:
     """A group's size, this work-item's rank in it, and a function from a rank to the id that a broadcast takes."""
     if scope == Scope.Subgroup:
         return edit.built_in(BuiltIn.SubgroupSize, edit.int_type(32)), _lane(edit), lambda rank: rank
-    vector = edit.int_type(edit.size_width, 3)
+    vector = edit.int_type(64, 3)
     width, height, depth = edit.components(edit.built_in(BuiltIn.WorkgroupSize, vector))
     x, y, z = edit.components(edit.built_in(BuiltIn.LocalInvocationId, vector))
     own = edit.apply(Op.IAdd, x, edit.apply(Op.IMul, width, edit.apply(Op.IAdd, y, edit.apply(Op.IMul, height, z))))
@@ -187,12 +259,12 @@ def _members(scope: int, edit: Rewriter) -> tuple[Id, Id, Callable[[Id], Id]]:
 
 def _fold(inst: Instruction, value: Id, edit: Rewriter) -> Id:
     scope, operation, _ = inst.operands
-    plain, identity, twin = _FOLDS[inst.op]
+    plain, identity = _FOLDS[inst.op]
     of_type, group = edit.type_of(value), edit.literal(scope)
     if group is None:
         raise Declined("its scope is not a constant")
     if group == Scope.Subgroup and edit.offers(Capability.GroupNonUniformArithmetic):
-        return edit.emit(twin, of_type, scope, operation, value)
+        return edit.emit(_NON_UNIFORM_TWINS[inst.op], of_type, scope, operation, value)
 
     def body(entry: Id, value: Id) -> Id:
         size, own, local_id = _members(group, edit)

@@ -42,7 +42,7 @@ class _Widening:
         """A variable, its address as a pointer to half, and an offset of zero."""
         edit = self.edit
         cell = edit.variable(of_type)
-        return cell, edit.point_at(self.stored, cell), edit.constant(edit.int_type(edit.size_width), 0)
+        return cell, edit.point_at(self.stored, cell), edit.constant(edit.int_type(64), 0)
 
     def widen(self, operand: Any) -> Any:
         """A half as a float; any other operand as it is."""

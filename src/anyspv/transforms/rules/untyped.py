@@ -6,6 +6,7 @@ from anyspv.spirv.grammar import Capability, Enumerant, Op, OpenCLStd, StorageCl
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms import layout
+from anyspv.transforms.branches import prune_functions
 from anyspv.transforms.merge import merge_equal
 from anyspv.transforms.rules.base import Declined, Rewriter, rule
 
@@ -27,13 +28,13 @@ class _Typing:
     def __init__(self, edit: Rewriter) -> None:
         self.edit = edit
         self.byte = edit.int_type(8)
-        self.untyped = {inst.id for inst in edit.module.instructions if inst.op is Op.TypeUntypedPointerKHR}
+        self.untyped = {inst.id for inst in edit.module.with_opcode(Op.TypeUntypedPointerKHR)}
         # A variable keeps its id, with its names and decorations, and takes a typed pointer.
         self.variables = {
             inst.id: inst.operands[1] if len(inst.operands) > 1 else self.byte
-            for inst in edit.module.instructions
-            if inst.op is Op.UntypedVariableKHR
+            for inst in edit.module.with_opcode(Op.UntypedVariableKHR)
         }
+        self.typed: dict[tuple[Id, Id], Id] = {}  # an access chain's result before its cast, by what it points to
         self.as_bytes: dict[Id, Id] = {}  # each such variable, for the uses that want the old type
         self.function = NO_ID  # the one being rewritten; none among the declarations
 
@@ -48,7 +49,9 @@ class _Typing:
     def cast(self, pointer: Id, pointee: Id) -> Id:
         if (self.variables.get(pointer) or self.pointee(self.edit.type_of(pointer))) == pointee:
             return pointer
-        return self.write(Op.Bitcast, self.edit.pointer_type(self.edit.storage(pointer), pointee), pointer)
+        return self.typed.get((pointer, pointee)) or self.write(
+            Op.Bitcast, self.edit.pointer_type(self.edit.storage(pointer), pointee), pointer
+        )
 
     def is_untyped(self, operand: object) -> bool:
         return type(operand) is Id and self.edit.type_of(operand) in self.untyped
@@ -107,7 +110,9 @@ class _Typing:
         for index in indices["Ptr" in inner.op.name :]:
             reached = reached.members[self.edit.module.integer(index) or 0 if reached.kind == "struct" else 0]
         typed = self.edit.pointer_type(self.edit.storage(base), reached.id)
-        element = self.write(_CHAINS[inner.op], typed, self.cast(base, base_type), *indices)
+        element = self.typed[inst.id, reached.id] = self.write(
+            _CHAINS[inner.op], typed, self.cast(base, base_type), *indices
+        )
         self.edit.replace(inst, self.write(Op.Bitcast, inst.type, element))
 
     def async_copy(self, inst: Instruction) -> None:
@@ -161,7 +166,8 @@ class _Typing:
     "untyped-pointers", Capability.UntypedPointersKHR, whole_module=True, summary="used pointers to bytes, with casts"
 )
 def untyped_pointers(edit: Rewriter) -> Module:
-    if foreign := [inst for inst in edit.module.instructions if inst.op is Op.UntypedArrayLengthKHR]:
+    if foreign := edit.module.with_opcode(Op.UntypedArrayLengthKHR):
         raise Declined("kernels have no run-time arrays", sites=foreign)
     _Typing(edit).run()
-    return merge_equal(edit.finish())
+    # A cast that nothing uses must go too: drivers allow none on the way to a built-in variable.
+    return merge_equal(prune_functions(edit.finish()))

@@ -1,6 +1,6 @@
 """Write what one version of SPIR-V has in the instructions of another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from anyspv.spirv.grammar import Capability, Decoration, ExecutionMode, Kind, LinkageType, MemoryAccess, Op
@@ -75,13 +75,14 @@ def id_modes(inst: Instruction, edit: Rewriter) -> None:
 
 
 def _address(pointer: Id, edit: Rewriter) -> Id:
-    return edit.emit(Op.ConvertPtrToU, edit.int_type(edit.size_width), pointer)
+    return edit.emit(Op.ConvertPtrToU, edit.int_type(64), pointer)
 
 
-def _stride(pointer: Id, edit: Rewriter) -> Id:
+def _stride(pointers: Sequence[Id], edit: Rewriter) -> Id:
     """The size of the pointee. The consumer works it out, so an array's length may still be open."""
-    size_type = edit.int_type(edit.size_width)
-    if edit.definitions[edit.type_of(pointer)].op is not Op.TypePointer:
+    size_type = edit.int_type(64)
+    pointer = next((each for each in pointers if edit.module.type_of(each).pointee), None)
+    if pointer is None:
         return edit.constant(size_type, 1)
     following = edit.apply(Op.PtrAccessChain, pointer, edit.constant(size_type, 1))
     return edit.apply(Op.ISub, _address(following, edit), _address(pointer, edit))
@@ -93,6 +94,7 @@ def _stride(pointer: Id, edit: Rewriter) -> Id:
     Op.PtrNotEqual,
     Op.PtrDiff,
     Op.SizeOf,
+    "missing-sizeof",
     summary="computed with the addresses as integers",
 )
 def pointer_arithmetic(inst: Instruction, edit: Rewriter) -> None:
@@ -106,7 +108,7 @@ def pointer_arithmetic(inst: Instruction, edit: Rewriter) -> None:
         return
     left, right = (_address(pointer, edit) for pointer in inst.operands)
     if inst.op is Op.PtrDiff:
-        elements = edit.apply(Op.SDiv, edit.apply(Op.ISub, left, right), _stride(inst.operands[0], edit))
+        elements = edit.apply(Op.SDiv, edit.apply(Op.ISub, left, right), _stride(inst.operands, edit))
         edit.replace(inst, edit.convert(Op.SConvert, inst.type, elements))
     else:
         edit.replace(inst, edit.compare(Op.IEqual if inst.op is Op.PtrEqual else Op.INotEqual, left, right))
@@ -118,7 +120,7 @@ def pointer_bitcast(inst: Instruction, edit: Rewriter) -> None:
     if edit.lanes(inst.type) > 1:
         edit.replace(inst, edit.emit(Op.Bitcast, inst.type, _address(source, edit)))
     else:
-        address = edit.emit(Op.Bitcast, edit.int_type(edit.size_width), source)
+        address = edit.emit(Op.Bitcast, edit.int_type(64), source)
         edit.replace(inst, edit.emit(Op.ConvertUToPtr, inst.type, address))
 
 
@@ -147,7 +149,13 @@ def _copy_members(inst: Instruction, edit: Rewriter) -> None:
     edit.replace(inst, result)
 
 
-@rule("copy-logical", Op.CopyLogical, whole_module=True, summary="merged the two types, or copied member by member")
+@rule(
+    "copy-logical",
+    Op.CopyLogical,
+    "bytewise-copy-logical",
+    whole_module=True,
+    summary="merged the two types, or copied member by member",
+)
 def copy_logical(edit: Rewriter) -> Module:
     merged = Rewriter(merge_equal(edit.module), edit.env, edit.version)
     declined: list[Declined] = []

@@ -4,8 +4,8 @@ from anyspv.spirv.grammar import Decoration, MemoryAccess, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.transforms.builtin_calls import lower_builtin_calls
-from anyspv.transforms.by_value import written_arguments
-from anyspv.transforms.gaps import BUILT_IN_CALL, SHARED_BYVAL
+from anyspv.transforms.gaps import BUILT_IN_CALL
+from anyspv.transforms.quirks import written_arguments
 from anyspv.transforms.rules.base import Rewriter, rule
 
 
@@ -20,7 +20,7 @@ def _private_copy(parameter: Instruction, edit: Rewriter) -> Id:
     (alignment,) = edit.module.decorations_of(parameter.id).get(Decoration.Alignment, (struct.alignment,))
     copy = edit.variable(struct.id)
     edit.decorate(copy, Decoration.Alignment, max(alignment, struct.alignment))
-    size = edit.constant(edit.int_type(edit.size_width), struct.size)
+    size = edit.constant(edit.int_type(64), struct.size)
     edit.emit(Op.CopyMemorySized, NO_ID, copy, parameter.id, size, int(MemoryAccess.Aligned), alignment)
     return copy
 
@@ -33,7 +33,7 @@ def _use_copies(function: Function, parameters: list[Instruction], edit: Rewrite
             edit.change(inst, inst.renamed(lambda used: copies.get(used, used)))
 
 
-@rule("shared-byval", SHARED_BYVAL, whole_module=True, summary="gave each work-item its own copy")
+@rule("shared-byval", "shared-byval", whole_module=True, summary="gave each work-item its own copy")
 def shared_byval(edit: Rewriter) -> Module:
     written = set(written_arguments(edit.module))
     for function in edit.module.functions.values():

@@ -1,6 +1,8 @@
-"""Find the structs passed by value that a kernel may write."""
+"""Find the valid code that a driver is known to get wrong."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
 
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
 from anyspv.spirv.instruction import Id, Instruction
@@ -15,6 +17,7 @@ _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
     Op.Phi,
     Op.Select,
 }
+_EXCHANGES = tuple(op for op in Op if op.category == "Non-Uniform" or "SubgroupShuffleINTEL" in op.capabilities)
 
 
 def _is_by_value(module: Module, parameter: Instruction) -> bool:
@@ -53,3 +56,43 @@ def written_arguments(module: Module) -> list[Instruction]:
     written = reach(sources, escaped)
     parameters = (parameter for kernel in sorted(kernels) for parameter in module.functions[kernel].parameters)
     return [parameter for parameter in parameters if parameter.id in written and _is_by_value(module, parameter)]
+
+
+def _divergent_exchanges(module: Module) -> list[Instruction]:
+    exchanges = module.with_opcode(*_EXCHANGES)
+    if not exchanges:
+        return []
+    from anyspv.transforms.uniformity import Uniformity
+
+    return list(filter(Uniformity(module).is_reached_by_lane, exchanges))
+
+
+def _repacking_copies(module: Module) -> list[Instruction]:
+    copies = module.with_opcode(Op.CopyLogical)
+    packs = copies and any(
+        Decoration.CPacked in module.decorations_of(inst.id) for inst in module.with_opcode(Op.TypeStruct)
+    )
+    return copies if packs else []
+
+
+class Quirk(NamedTuple):
+    fault: str  # follows the environment's name
+    find: Callable[[Module], list[Instruction]]
+
+
+QUIRKS = {
+    "shared-byval": Quirk(
+        "shares a struct passed by value between work-items, and this one may be written", written_arguments
+    ),
+    "missing-broadcast": Quirk(
+        "lists OpGroupNonUniformBroadcast but cannot build it",
+        lambda module: module.with_opcode(Op.GroupNonUniformBroadcast),
+    ),
+    "missing-sizeof": Quirk("cannot build OpSizeOf", lambda module: module.with_opcode(Op.SizeOf)),
+    "bytewise-copy-logical": Quirk(
+        "copies bytes for OpCopyLogical, even between packed and padded structs", _repacking_copies
+    ),
+    "converged-subgroups": Quirk(
+        "miscompiles a sub-group instruction that only some work-items reach", _divergent_exchanges
+    ),
+}

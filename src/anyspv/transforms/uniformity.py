@@ -1,0 +1,133 @@
+"""Which values, and which blocks, may differ between the work-items of one sub-group.
+
+A value varies if something that it is computed from varies. A block varies if only some work-items reach it.
+"""
+
+from collections import defaultdict
+
+from anyspv.spirv.grammar import BuiltIn, Decoration, GroupOperation, LinkageType, MemoryAccess, Op, StorageClass
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
+from anyspv.spirv.module import Function, Module
+from anyspv.spirv.validate.dominators import immediate_dominators
+from anyspv.spirv.validate.functions import targets, terminator
+from anyspv.transforms.branches import PURE_OPS
+from anyspv.transforms.dead_code import reach
+
+_PER_LANE = frozenset(
+    each
+    for each in BuiltIn
+    if "Invocation" in each.name or each.name.endswith("Mask") or each is BuiltIn.GlobalLinearId
+)
+_SAME_FOR_ALL = frozenset({Op.GroupAll, Op.GroupAny, Op.GroupBroadcast})
+_SHARED = frozenset(StorageClass) - {StorageClass.Function, StorageClass.Generic, StorageClass.Private}
+
+
+class Uniformity:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._affects: dict[Id, list[Id]] = defaultdict(list)  # a function's id stands for its result
+        self._block_of: dict[Id, Id] = {}
+        self._unknown: set[Id] = set()
+        self._cells = self._plain_variables()
+        for function in module.functions.values():
+            self._add_function(function)
+        marked = (inst for inst in module.with_opcode(Op.Decorate) if inst.operands[1] is Decoration.BuiltIn)
+        lanes = [inst.operands[0] for inst in marked if inst.operands[2] in _PER_LANE]
+        self._by_lane = reach(self._affects, lanes)
+        self._unproven = reach(self._affects, [*lanes, *self._unknown])
+
+    def is_uniform(self, value: Id) -> bool:
+        """Whether every work-item is sure to hold the same."""
+        return value not in self._unproven
+
+    def is_reached_by_all(self, inst: Instruction) -> bool:
+        """Whether the whole sub-group is sure to reach it together."""
+        return self._block_of[inst.id] not in self._unproven
+
+    def is_reached_by_lane(self, inst: Instruction) -> bool:
+        """Whether reaching it is known to depend on the work-item's id. Where nothing is known, neither is true."""
+        return self._block_of[inst.id] in self._by_lane
+
+    def _plain_variables(self) -> set[Id]:
+        """Private variables that are only loaded and stored whole, as unoptimised code keeps its locals."""
+        cells = {inst.id for inst in self.module.with_opcode(Op.Variable) if inst.operands[0] is StorageClass.Function}
+        for function in self.module.functions.values():
+            for inst in (inst for block in function.blocks for inst in block.body):
+                if inst.op not in (Op.Load, Op.LifetimeStart, Op.LifetimeStop):
+                    cells.difference_update(list(inst.uses())[inst.op is Op.Store :])
+        return cells
+
+    def _depends(self, node: Id, *sources: Id) -> None:
+        for source in sources:
+            self._affects[source].append(node)
+
+    def _add_function(self, function: Function) -> None:
+        own = function.definition.id
+        name, linkage = self.module.decorations_of(own).get(Decoration.LinkageAttributes, ("", None))
+        if linkage is LinkageType.Import:
+            self._unknown.add(own)
+        elif linkage is not None and name not in self.module.kernels:  # any other module may call it
+            self._unknown.update(inst.id for inst in function.parameters)
+            self._unknown.add(function.blocks[0].label)
+        if function.blocks:
+            self._add_control(function)
+        for label, body in function.blocks:
+            for inst in body:
+                self._block_of[inst.id] = label
+                self._add_instruction(inst, label, own)
+
+    def _add_control(self, function: Function) -> None:
+        """A block depends on each branch that decides whether it runs. A negated label stands for a branch."""
+        edges = {block.label: targets(terminator(block)) for block in function.blocks}
+        sources: dict[Id, list[Id]] = {label: [] for label in (NO_ID, *edges)}  # NO_ID is the exit
+        for label, body in function.blocks:
+            returns = any(inst.op in (Op.Return, Op.ReturnValue) for inst in body)
+            for target in [NO_ID] if returns else edges[label]:
+                sources[target].append(label)
+        after = immediate_dominators(NO_ID, sources)
+        self._unknown.update(edges.keys() - after.keys())  # these never return, so nothing waits for them
+        for label in edges:
+            self._depends(label, function.blocks[0].label)
+            self._depends(Id(-label), label)
+            for decided in edges[label] if label in after else ():
+                while decided in after and decided != after[label]:
+                    self._depends(decided, Id(-label))
+                    decided = after[decided]
+
+    def _add_instruction(self, inst: Instruction, block: Id, function: Id) -> None:
+        op, operands = inst.op, inst.operands
+        if op in PURE_OPS or (op is Op.ExtInst and not any(map(self._is_pointer, inst.uses()))):
+            self._depends(inst.id, *inst.uses())
+        elif op in (Op.BranchConditional, Op.Switch):
+            self._depends(Id(-block), operands[0])
+        elif op is Op.Phi:
+            self._depends(inst.id, *operands[::2], *(Id(-label) for label in operands[1::2]))
+        elif op is Op.Store and operands[0] in self._cells:
+            self._depends(operands[0], operands[1], block)
+        elif op is Op.Load and self._is_followed(inst):
+            self._depends(inst.id, operands[0], block)
+        elif op is Op.ReturnValue:
+            self._depends(function, operands[0], block)
+        elif op is Op.FunctionCall:
+            callee = self.module.functions[operands[0]]
+            self._depends(inst.id, operands[0])
+            for parameter, argument in zip(callee.parameters, operands[1:], strict=True):
+                self._depends(parameter.id, argument)
+            for first in callee.blocks[:1]:
+                self._depends(first.label, block)
+        elif op in _SAME_FOR_ALL or (op.category == "Group" and any(n is GroupOperation.Reduce for n in operands)):
+            self._depends(inst.id, block)
+        elif inst.id and inst.id not in self._cells:
+            self._unknown.add(inst.id)
+
+    def _is_pointer(self, value: Id) -> bool:
+        return (
+            of_type := self.module.types.get(self.module.definitions[value].type)
+        ) is not None and of_type.kind == "pointer"
+
+    def _is_followed(self, load: Instruction) -> bool:
+        """Memory that work-items share gives them all the same value, unless they race."""
+        pointer, *access = load.operands
+        if access and access[0] & MemoryAccess.Volatile:
+            return False
+        return pointer in self._cells or self.module.type_of(pointer).storage in _SHARED
