@@ -18,6 +18,7 @@ import anyspv
 
 PAGES = [
     "docs/api.md",
+    "docs/cpu.md",
     "docs/dask.md",
     "docs/tutorial.md",
 ]

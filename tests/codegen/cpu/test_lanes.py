@@ -205,3 +205,14 @@ def test_an_endless_loop_compiles():
     body = "OpBranch %spin\n%spin = OpLabel\nOpStore %out %gid Volatile\nOpBranch %spin"
     run = anyspv.build(kernel(body, "global_long out"), width=8)["main"]
     assert run.report["width"] == 8
+
+
+def test_a_long_chain_from_a_quotient():
+    steps = [f"%m{n} = OpIMul %int %x{n} %x{n}\n%x{n + 1} = OpIAdd %int %m{n} %int_{n + 1}" for n in range(1500)]
+    body = ["%i = OpUConvert %int %gid", "%x0 = OpUDiv %int %i %n", *steps]
+    body += ["%at = OpPtrAccessChain %global_int %out %gid", "OpStore %at %x1500"]
+    out, expected = np.zeros(COUNT, np.uint32), np.arange(COUNT, dtype=np.uint32) // 30
+    anyspv.build(kernel("\n".join(body), "global_int out, int n"), width=8)["main"](out, 30, global_size=COUNT)
+    for n in range(1500):
+        expected = expected * expected + np.uint32(n + 1)
+    np.testing.assert_array_equal(out, expected)

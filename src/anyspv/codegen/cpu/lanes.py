@@ -11,6 +11,7 @@ from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.strides import Check
 from anyspv.codegen.ir import Block, Function, Node
 
+MAX_GUARDED_DEPTH = 40  # operations; a guarded value is recomputed wherever its guard may fail
 _FULLY_ALIGNED = 1 << 62
 
 
@@ -67,6 +68,7 @@ class _Analysis:
         self.lanes = Lanes(geometry)
         self.bounds = BoundsTable(function, limits)
         self.alignments: dict[Node, int] = {}
+        self.depths: dict[Node, int] = {}
         self.wide, self.tall = geometry.width > 1, geometry.rows > 1
         self.unrelated = Shape(None if self.wide else 0, False, self.tall, True)
         self.placed = set(function.nodes())
@@ -124,11 +126,13 @@ class _Analysis:
             self.alignments[node] = strides.alignment_of(node, self.alignment)
             return Shape(0, False, by_row, by_pack)
         step = self.step(node, operands) if node.op in ir.PURE and node.type not in ir.FLOAT_BITS else None
-        if step is None:
+        guarded = bool(step and step.check) or any(shape.guarded for shape in operands)
+        self.depths[node] = guarded * (1 + max(self.depths.get(arg, 0) for arg in node.args))
+        if step is None or self.depths[node] > MAX_GUARDED_DEPTH:
             return Shape(None, False, by_row, True)
         if step.check:
             self.lanes.checks[node] = step.check
-        return Shape(step.stride, bool(step.check) or any(shape.guarded for shape in operands), by_row, True)
+        return Shape(step.stride, guarded, by_row, True)
 
     def step(self, node: Node, operands: list[Shape]) -> strides.Step | None:
         steps = [shape.stride for shape in operands if shape.stride is not None]

@@ -20,12 +20,13 @@ class Target:
         return self.vector_bits // 32
 
     @property
-    def registers(self) -> int:
-        return 16 if self.triple.startswith("x86") and not self.has_mask_registers else 32
+    def has_mask_registers(self) -> bool:
+        """Only AVX-512 has vectors this wide."""
+        return self.vector_bits == 512
 
     @property
-    def has_mask_registers(self) -> bool:
-        return "+avx512bw" in self.features
+    def registers(self) -> int:
+        return 16 if self.triple.startswith("x86") and not self.has_mask_registers else 32
 
     def has_masked_access(self, size: int) -> bool:
         """Whether one instruction loads or stores only the chosen lanes of this many bytes each."""
