@@ -137,7 +137,8 @@ class Writer:
         operands = [operand for pair in values.items() for operand in pair]
         # llvm-spirv wants a true condition even in a function that it is about to remove.
         if not self.reach.is_exhaustive(reference, user) and (unused := self.guards.without(self.reach.presence[user])):
-            operands += (unused, self.edit.emit(Op.Undef, of_type))
+            operands += (unused, self.edit.declare(Op.Undef, of_type))
+            self.edit.decorate(operands[-1], Decoration.ConditionalINTEL, self.guards.of(self.reach.presence[user]))
         return self.edit.emit(Op.ConditionalCopyObjectINTEL, of_type, *operands, result=result)
 
     def _not_a_call(self, user: Id, reference: Id) -> Error:
