@@ -1,6 +1,7 @@
 """Checked launches: what a fault says, what is no fault, and how an endless kernel ends."""
 
 import os
+import runpy
 import signal
 import threading
 
@@ -12,6 +13,7 @@ from support.outside import YARDSTICK, compile_opencl
 
 import anyspv
 
+EDGES = YARDSTICK / "edges"
 SAXPY = YARDSTICK / "kernels/saxpy.spv"
 SPIN = """OpBranch %loop
           %loop = OpLabel
@@ -110,13 +112,24 @@ def test_correct_uses_of_local_memory_are_no_fault(level):
             padded whole = records[other];
             atomic_inc(&count);
             barrier(CLK_LOCAL_MEM_FENCE);
-            out[i] = whole.value + lanes[other].y + copied[other] + count + work_group_reduce_add(1);
+            out[i] = whole.value + lanes[other].y + copied[other] + count;
         }"""
     out = np.zeros(8, np.int32)
 
     checked(compile_opencl(source, level))(out, np.arange(8, dtype=np.int32) * 100, global_size=8, local_size=8)
 
-    assert out.tolist() == [111 * other + 16 for other in reversed(range(8))]
+    assert out.tolist() == [111 * other + 8 for other in reversed(range(8))]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in EDGES.glob("kernels/*.cl")))
+def test_the_edge_cases_are_right_and_raise_no_fault(name, monkeypatch):
+    monkeypatch.syspath_prepend(YARDSTICK)
+    case = runpy.run_path(EDGES / "cases.py")[name](np.random.default_rng(7))
+    args = [anyspv.Local(arg.dtype, arg.count) if hasattr(arg, "count") else arg for arg in case.args]
+
+    checked(EDGES / f"kernels/{name}.O0.spv")(*args, global_size=case.global_size, local_size=case.local_size)
+
+    assert case.accepts(args[0])
 
 
 def test_what_was_printed_before_a_fault_is_shown(capsys):

@@ -13,22 +13,24 @@ from anyspv.codegen.cpu.vectorise import vectorise
 from anyspv.codegen.entry import Field, argument_fields
 from anyspv.codegen.frontend import primitives_in, to_kernel_ir
 from anyspv.llvm.kernel import translate_kernel
-from anyspv.llvm.neutral.positions import Position
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
 
 class CheckedCode(NamedTuple):
-    text: str  # LLVM IR for any launch, called as codegen/cpu/plan.py says
+    """What a launch needs to know."""
+
     plan: Plan
     checks: Checks
-    positions: tuple[Position, ...]
     formats: tuple[str, ...]
 
 
-def generate_checked(module: Module, signature: Signature, target: Target, width: int | None) -> CheckedCode:
-    """Work-items run one at a time, or a sub-group at a time if the kernel has any use for those.
+def generate_checked(
+    module: Module, signature: Signature, target: Target, width: int | None
+) -> tuple[str, CheckedCode]:
+    """LLVM IR for any launch, which is called as codegen/cpu/plan.py says.
 
+    Work-items run one at a time, or a sub-group at a time if the kernel has any use for those.
     `width` only sets the size of sub-groups, as it does without checks.
     """
     code = translate_kernel(module, signature.name, positions=True)
@@ -40,4 +42,4 @@ def generate_checked(module: Module, signature: Signature, target: Target, width
     kernel = vectorise(function, space, target, 1)
     extras = [Field(offset, "i64", WORD, "number") for offset in extra_offsets(signature).values()]
     driver = write_driver(kernel, [*argument_fields(signature), *extras], target)
-    return CheckedCode(driver, kernel.plan, checks, code.positions, code.formats)
+    return driver, CheckedCode(kernel.plan, checks, code.formats)

@@ -26,7 +26,7 @@ class Emitter:
         self.sites: list[Site] = []
         self._extras = {name: Node("param", "i64", attr=offset) for name, offset in extra_offsets.items()}
         self._fields = {name: Node("local", "i64") for name in (*Record._fields, "rank")}
-        self._failed = Block()
+        self._failed = Block(rare=True)
         self.group = self.item = self.group_size = const("i64", 0)  # until `check.begin` gives them
 
     def extra(self, name: str | int) -> Node:
@@ -99,6 +99,7 @@ class Emitter:
     def fail_if(self, condition: Node, site: Site, **fields: Operand) -> None:
         """End the work-item with a Record of these fields; the others are 0."""
         with self.when(condition):
+            self.block.rare = True
             rank = self.op("add", self.op("mul", self.group, 2), site.fault == Fault.UNWRITTEN)
             known = {"site": len(self.sites), "group": self.group, "item": self.item, "rank": rank, **fields}
             for name, variable in self._fields.items():
@@ -119,7 +120,8 @@ class Emitter:
         rank = self.get(self._fields["rank"])
         lowest = self.update("umin", self._report(protocol.LOWEST), rank, "seq_cst")
         with self.when(self.test("ult", rank, lowest)):
-            number = self.update("add", self._report(protocol.RECORDED), 1, _SYNCHRONISED)
+            earlier = self.update("add", self._report(protocol.RECORDED), 1, _SYNCHRONISED)
+            number = self.op("urem", earlier, self.extra("records"))
             start = self.op("add", self.op("mul", number, len(Record._fields)), protocol.FIRST_RECORD)
             for n, name in enumerate(Record._fields):
                 self.store(self._report(self.op("add", start, n)), self.get(self._fields[name]))

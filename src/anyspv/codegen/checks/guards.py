@@ -51,8 +51,8 @@ _BULK_END = re.compile(r"(ptr(?: addrspace\(\d\))?) align (\d+) ([%@\w.]+)")
 _BULK_SIZE = re.compile(r"i64 ([-%\w.]+), i1 \w+\)$")
 _DIVISION = re.compile(rf"{_RESULT}[su](?:div|rem) {_TYPE} (?:<[^>]*>|splat \(.*?\)|\S+), (?P<divisor>.*)")
 _ALLOCA = re.compile(rf"^{_RESULT}alloca (?:\[(?P<count>\d+) x i8\]|{_TYPE}), align (?P<alignment>\d+)", re.MULTILINE)
-_CALLEE = re.compile(r"[^@\"]*(@[\w.]+)\((\d*|i32 \d+)")
-_FUNCTION = re.compile(r"^(define [^@\n]*(@[\w.]+)\([^\n]*\nentry:)\n(.*?)\n}$", re.MULTILINE | re.DOTALL)
+_CALLEE = re.compile(r"[^@\"]*(@[\w.]+)\((?:i32 (\d+))?")
+_FUNCTION = re.compile(r"^(define [^@\n]*(@[\w.]+)\([^\n]*(?:\n[\w.]+:)?)\n(.*?)\n}$", re.MULTILINE | re.DOTALL)
 _EDITED = re.compile(r"= insertelement <[^>]+> (%[\w.]+),")
 _DATA_ADDRESS = re.compile(
     r"^ *(%[\w.]+) = (call ptr addrspace\(1\) @anyspv\.program_data\(\))$"
@@ -158,7 +158,7 @@ class _Guards:
         found = _CALLEE.match(line)
         callee = found[1] if found else ""  # inline assembly has none
         if found and callee == "@anyspv.position":
-            self.position = line[found.end(1) :].strip("()").removeprefix("i32 ")
+            self.position = found[2]
             self.promised = _promised_alignment(self.positions[int(self.position)])
             return
         if callee in ("@anyspv.barrier", "@anyspv.unreachable"):

@@ -12,6 +12,7 @@ from anyspv.spirv.types import align_up
 
 WORD = 8
 ITEM_BITS = 12  # of a linear local id
+RIVAL_VERBS = ("writes", "reads", "updates")  # what the other work-item of a race does
 
 
 class Home(IntEnum):
@@ -65,7 +66,6 @@ class Site(NamedTuple):
     position: int = -1  # among the translator's positions
     verb: str = ""  # what the access does: "reads", "writes" or "updates"
     alignment: int = 1  # that the module promises
-    rival: str = ""  # in a race, what the other work-item does
 
 
 class Record(NamedTuple):
@@ -77,7 +77,7 @@ class Record(NamedTuple):
     size: int
     address: int
     nbytes: int
-    detail: int  # the other work-item of a race, or how many reached a barrier
+    detail: int  # how many reached a barrier; or the other work-item of a race, below the number of its verb
 
 
 # The report starts with these words, and Records follow. A fault's rank is twice its group, plus 1 if it is
@@ -86,10 +86,10 @@ STOP = 0  # work-groups of this rank and above give up
 LOWEST = 1  # rank so far
 RECORDED = 2
 FIRST_RECORD = 3
-RECORDS_A_THREAD = 2  # each takes its groups in order
+RECORDS_A_THREAD = 2  # each takes its groups in order; any more would replace the oldest
 
-EXTRA_WORDS = ("report", "table", "table_end", "local_end", "shadow", "shadow_end")
-"""Two addresses and the end of the second; then offsets in a thread's scratch memory."""
+EXTRA_WORDS = ("report", "records", "table", "table_end", "local_end", "shadow", "shadow_end")
+"""The report's address and how many Records fit; the Entries' address and end; offsets in a thread's scratch."""
 
 
 def extra_offsets(signature: Signature) -> dict[str | int, int]:

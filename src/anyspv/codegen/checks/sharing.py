@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anyspv.codegen.checks.emitter import Emitter, Operand
 from anyspv.codegen.checks.protocol import ITEM_BITS, WORD, Fault, Site
-from anyspv.codegen.ir import Node
+from anyspv.codegen.ir import Node, const
 from anyspv.codegen.reader import expand
 
 _ITEM = (1 << ITEM_BITS) - 1
@@ -19,10 +19,8 @@ _OTHER_SUBGROUPS = _SEVERAL << 1  # and not all are in this one's sub-group
 _TICK = _OTHER_SUBGROUPS << 1
 _SUBGROUP_TICK_BITS = 25
 _LONG_AGO = 1
-_UNROLLED_CELLS = 4
 
-_WRITES, _READS, _ATOMICS = range(3)
-_VERBS = ("writes", "reads", "updates")
+_WRITES, _READS, _ATOMICS = range(3)  # as in protocol.RIVAL_VERBS
 _RIVALS = {
     "write": (_WRITES, _READS, _ATOMICS),
     "atomic_read": (_WRITES,),
@@ -123,11 +121,13 @@ class Sharing:
             written = out.update("umax", words[_WRITES], _LONG_AGO)
         else:
             written = out.load(words[_WRITES])
-        for rival in _RIVALS.get(kind, _OF_A_READ):
-            if rival < len(words):
-                stamp = written if rival == _WRITES else out.load(words[rival])
-                racing = site._replace(fault=Fault.RACE, rival=_VERBS[rival])
-                out.fail_if(self._is_concurrent(stamp), racing, detail=stamp, **record)
+        races, detail = const("i1", 0), const("i64", 0)
+        for rival in reversed([n for n in _RIVALS.get(kind, _OF_A_READ) if n < len(words)]):
+            stamp = written if rival == _WRITES else out.load(words[rival])
+            concurrent = self._is_concurrent(stamp)
+            races = out.op("or", races, concurrent)
+            detail = out.select(concurrent, out.op("or", out.op("and", stamp, _ITEM), rival << ITEM_BITS), detail)
+        out.fail_if(races, site._replace(fault=Fault.RACE), detail=detail, **record)
         if kind not in _RIVALS:
             self._note(words[_READS])
         elif kind in ("atomic_write", "atomic_update"):
@@ -145,9 +145,8 @@ class Sharing:
             stamp = self._visit(kind, out.scratch(at), site, record)
             out.set(written, out.op(merge, out.get(written), stamp))
 
-        if nbytes.value is not None and nbytes.value <= _UNROLLED_CELLS * grain:
-            for n in range(nbytes.value // grain):
-                visit(out.op("add", first, n * step))
+        if nbytes.value == grain:
+            visit(first)
         else:
             with out.count(first, out.op("add", first, out.op("mul", out.op("udiv", nbytes, grain), step)), step) as at:
                 visit(at)

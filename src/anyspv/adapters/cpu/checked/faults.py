@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from anyspv.codegen.checks.compiler import CheckedCode
-from anyspv.codegen.checks.protocol import ITEM_BITS, Fault, Home, Owner, Record, Site, parameter_at
+from anyspv.codegen.checks.protocol import ITEM_BITS, RIVAL_VERBS, Fault, Home, Owner, Record, Site, parameter_at
 from anyspv.codegen.ir import signed
 from anyspv.errors import KernelFault
+from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.instruction import Id
 from anyspv.spirv.module import Module
 from anyspv.spirv.names import display_name
@@ -32,13 +32,13 @@ class Scene:
 
     module: Module
     signature: Signature
-    code: CheckedCode
+    sites: Sequence[Site]
     words: Mapping[str | int, int]
     time_limit: float
 
     def fault(self, records: Sequence[Record]) -> KernelFault:
         """Of the first work-group that had one. There may be no record if the launch ran out of time."""
-        sites, place = self.code.checks.sites, f"kernel {display_name(self.signature.name)}"
+        sites, place = self.sites, f"kernel {display_name(self.signature.name)}"
 
         def order(record: Record) -> tuple[bool, int, bool, bool]:
             # A read that only came too early is a race. Else what follows an unwritten read is its consequence.
@@ -71,7 +71,8 @@ class Scene:
     def _source(self, site: Site) -> str:
         if site.position < 0:
             return ""
-        inst, file, line, column = self.code.positions[site.position]
+        positions = translate_kernel(self.module, self.signature.name, positions=True).positions
+        inst, file, line, column = positions[site.position]
         return f", at {file}:{line}{f':{column}' * bool(column)}" if line else f", at {self.module.place(inst)}"
 
     def _object(self, owner: Owner) -> str:
@@ -115,11 +116,10 @@ class Scene:
         return cause, "write it first: local memory starts with no value in each work-group"
 
     def _race(self, site: Site, record: Record) -> Words:
-        item = record.detail % (1 << ITEM_BITS)
+        verb, item = divmod(record.detail, 1 << ITEM_BITS)
         other = "another work-item" if item == record.item else self._work_item(record.group, item)
-        cause = (
-            f"race on local memory: {self._action(site, record)}; {other} {site.rival} it too, with no barrier between"
-        )
+        rival = f"{other} {RIVAL_VERBS[verb]} it too, with no barrier between"
+        cause = f"race on local memory: {self._action(site, record)}; {rival}"
         return cause, "put a barrier between the two accesses, or use atomics"
 
     def _barrier(self, site: Site, record: Record) -> Words:

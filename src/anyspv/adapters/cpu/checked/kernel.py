@@ -1,6 +1,7 @@
 """Checked programs and kernels."""
 
 import os
+import pickle
 import struct
 import threading
 import time
@@ -9,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, cached_property
 from typing import Any
 
+from anyspv import cache as disk
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Span
 from anyspv.adapters.cpu import memory, native, ranges
 from anyspv.adapters.cpu.checked import arrays
@@ -55,20 +57,27 @@ class CheckedKernel:
         self._last_ns = SHORT_LAUNCH_NS
 
     @cached_property
-    def _code(self) -> CheckedCode:
-        return generate_checked(self._program.module, self._signature, host_target(), self._program.options.width)
+    def _compiled(self) -> tuple[CheckedCode, Any]:
+        """The second is the linked library."""
+        module, name, width = self._program.module, self._signature.name, self._program.options.width
+        key = ("cpu checked", module.digest, name, repr((width, host_target())))
+        if (entry := disk.fetch(key)) is None:
+            text, code = generate_checked(module, self._signature, host_target(), width)
+            entry = pickle.dumps((code, machine_code(text, host_target(), f"{module.source}, {name}")))
+            disk.store(key, entry)
+        code, image = pickle.loads(entry)  # it is as trusted as the machine code in it
+        return code, native.link(image, [RUN_SYMBOL])
 
-    @cached_property
-    def _library(self) -> Any:
-        place = f"{self._program.module.source}, {self._signature.name}"
-        return native.link(machine_code(self._code.text, host_target(), place), [RUN_SYMBOL])
+    @property
+    def _code(self) -> CheckedCode:
+        return self._compiled[0]
 
     @cached_property
     def _print_buffer(self) -> memory.HostBuffer:
         return memory.allocate(printing.BUFFER_BYTES if self._code.formats else 0, dense=False)
 
     def compile(self) -> None:
-        self._library  # noqa: B018
+        self._compiled  # noqa: B018
 
     def report(self) -> Mapping[str, object]:
         checked = {"checked": True, "time_limit": self._time_limit, "threads": self._pool.threads}
@@ -102,16 +111,16 @@ class CheckedKernel:
         }
 
     def launch(self, grid: Grid, arguments: Arguments) -> Completion:
-        self.compile()
         live = list(arrays.LIVE) if self._code.checks.searches else []  # keeps them alive during the launch
         entries = self._objects(arguments.spans, live) if self._code.checks.searches else []
         table, _ = _words([word for entry in entries for word in entry])
-        room = len(Record._fields) * protocol.RECORDS_A_THREAD * self._pool.threads
-        report_buffer, report = _words([_NEVER, _NEVER, 0] + [0] * room)
+        room = protocol.RECORDS_A_THREAD * self._pool.threads
+        report_buffer, report = _words([_NEVER, _NEVER, 0] + [0] * len(Record._fields) * room)
 
         block = bytearray(arguments.block.ljust(max(self._offsets.values()) + WORD, b"\0"))
         extras = self._lay_out_locals(block) | {offset: span.nbytes for offset, span in arguments.spans.items()}
         extras |= {"report": report_buffer.address, "table": table.address, "table_end": table.address + table.nbytes}
+        extras["records"] = room
         for name, offset in self._offsets.items():
             _WORD.pack_into(block, offset, extras.get(name, 0))
 
@@ -125,7 +134,7 @@ class CheckedKernel:
             layout = ranges.lay_out(self._code.plan, words | addresses, extras["shadow_end"], self._pool.threads)
             in_time = self._watch(_runner().submit(self._run, layout, bytes(block), keep), report, deadline)
             if report[protocol.RECORDED] or not in_time:
-                scene = Scene(self._program.module, self._signature, self._code, words, self._time_limit)
+                scene = Scene(self._program.module, self._signature, self._code.checks.sites, words, self._time_limit)
                 raise scene.fault(_records(report))
             elapsed += self._last_ns
         return Finished(elapsed)
@@ -133,7 +142,7 @@ class CheckedKernel:
     def _run(self, layout: ranges.Layout, block: bytes, keep: object) -> None:
         header, units, scratch_size = layout
         short, started = self._last_ns < SHORT_LAUNCH_NS, time.perf_counter_ns()
-        self._pool.run(self._library[RUN_SYMBOL], header + block, scratch_size, units, short, keep)
+        self._pool.run(self._compiled[1][RUN_SYMBOL], header + block, scratch_size, units, short, keep)
         self._last_ns = time.perf_counter_ns() - started
 
     def _watch(self, running: Future[None], report: memoryview, deadline: float) -> bool:
@@ -154,7 +163,7 @@ class CheckedKernel:
 
 def _records(report: memoryview) -> list[Record]:
     size = len(Record._fields)
-    starts = range(protocol.FIRST_RECORD, protocol.FIRST_RECORD + size * report[protocol.RECORDED], size)
+    starts = range(protocol.FIRST_RECORD, len(report), size)[: report[protocol.RECORDED]]
     return [Record(*report[start : start + size]) for start in starts]
 
 
