@@ -12,8 +12,9 @@ import pytest
 from support.kernels import kernel
 
 import anyspv
+from anyspv.adapters.base import Grid
 from anyspv.adapters.cuda import discover, driver
-from anyspv.adapters.cuda.launch import MAX_GRID, pack
+from anyspv.adapters.cuda.launch import MAX_GRID, local_size_for, pack
 from anyspv.adapters.geometry import choose_local_size, split
 from anyspv.codegen.ptx.kernel import kernel_source
 from anyspv.codegen.ptx.layout import Promises
@@ -54,6 +55,15 @@ def test_only_a_range_beyond_the_grid_limits_is_split(count, launches):
 )
 def test_the_local_size_divides_the_range(size, max_threads, expected):
     assert choose_local_size(size, max_threads, MAX_LOCAL_SIZE) == expected
+
+
+@pytest.mark.parametrize(("index", "expected"), [("gid", (256, 1, 1)), ("lid", (1, 1, 1)), ("group_id", (1, 1, 1))])
+def test_a_prime_width_gets_full_blocks_unless_the_kernel_could_tell(index, expected):
+    layout = kernel_source(
+        kernel(f"OpStore %out %{index}", "global_long out"), "main", "sm_75", Promises(), None
+    ).layout
+
+    assert local_size_for(layout, Grid(1, (1009, 1, 1), None, (0, 0, 0)), 1024) == expected
 
 
 def test_local_arguments_become_aligned_offsets():

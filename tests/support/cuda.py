@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import pytest
 
 from anyspv.adapters.base import Grid
-from anyspv.adapters.cuda.launch import MAX_GRID, pack, records
+from anyspv.adapters.cuda.launch import MAX_GRID, launches, pack
 from support.outside import missing
 
 _I32 = ctypes.c_uint32
@@ -142,8 +142,8 @@ def simulate(source, arguments, global_size, local_size, offset=(0, 0, 0), most=
         engine.finalize_object()
         run = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(engine.get_function_address("run"))
         block = pack(source.layout, arguments).block
-        for groups, record in records(Grid(3, global_size, local_size, offset), local_size, 0, 0, most):
+        for groups, threads, record in launches(Grid(3, global_size, local_size, offset), local_size, 0, 0, most):
             assert all(count <= limit for count, limit in zip(groups, most, strict=True))
             block[-len(record) :] = record
             for index in itertools.product(*map(range, groups)):
-                _run_block(functools.partial(run, bytes(block)), index, local_size)
+                _run_block(functools.partial(run, bytes(block)), index, threads)

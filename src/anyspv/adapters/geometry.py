@@ -9,7 +9,7 @@ from typing import NamedTuple
 from anyspv.adapters.base import Size
 
 _WARP_SIZE = 32  # most GPUs have this, or a multiple
-_USUAL_THREADS = 256
+USUAL_THREADS = 256
 
 
 class Piece(NamedTuple):
@@ -32,7 +32,7 @@ def _warp_use(threads: int) -> float:
 @lru_cache(maxsize=256)
 def choose_local_size(global_size: Size, max_threads: int, max_local_size: tuple[int, ...]) -> Size:
     """A divisor of the range that fills whole warps where it can, and is widest where accesses coalesce."""
-    room, chosen = min(_USUAL_THREADS, max_threads), []
+    room, chosen = min(USUAL_THREADS, max_threads), []
     for extent, most in zip(global_size, max_local_size, strict=True):
         divisors = [n for n in range(1, min(room, most) + 1) if extent % n == 0]
         # A multiprocessor holds few blocks, so small ones leave it idle however full their warps are.

@@ -53,6 +53,18 @@ def test_ids_are_those_of_the_whole_range(most):
     assert sorted(out[1:].reshape(-1, 15).tolist()) == expected.tolist()
 
 
+def test_a_narrow_last_column_of_blocks_completes_the_range():
+    body = """%row = OpIMul %long %gid_y %global_size
+              %index = OpIAdd %long %row %gid
+              %at = OpPtrAccessChain %global_int %out %index
+              %old = OpAtomicIIncrement %int %at %int_1 %int_0"""
+    out = np.zeros(29, np.int32)
+
+    simulate(source_of(kernel(body, "global_int out")), addresses(out), (7, 4, 1), (3, 2, 1), most=(1, 1, 1))
+
+    assert out.tolist() == [1] * 28 + [0]
+
+
 @pytest.mark.parametrize(
     ("type_", "instruction", "expected"),
     [

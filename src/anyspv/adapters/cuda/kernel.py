@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 from anyspv.adapters.base import Arguments, Buffer, Grid, Size, Span
 from anyspv.adapters.cuda import driver
-from anyspv.adapters.cuda.launch import Packed, pack, records
-from anyspv.adapters.geometry import choose_local_size
+from anyspv.adapters.cuda.launch import Packed, launches, local_size_for, pack
 from anyspv.codegen.ptx.kernel import PtxKernel, compile_kernel
 from anyspv.codegen.ptx.layout import Promises
-from anyspv.environments.cuda import MAX_LOCAL_SIZE, WARP_SIZE
+from anyspv.environments.cuda import WARP_SIZE
 from anyspv.errors import ArgumentError
 from anyspv.llvm import printing
 from anyspv.spirv.signature import Signature
@@ -93,7 +92,7 @@ class CudaKernel:
         aligned = not any((span.buffer.address + span.start) % _VECTOR_ALIGNMENT for span in arguments.spans.values())
         promises = _USUAL if aligned else Promises()
         function = self._function(promises)
-        local_size = grid.local_size or choose_local_size(grid.global_size, function.max_threads, MAX_LOCAL_SIZE)
+        local_size = local_size_for(function.layout, grid, function.max_threads)
         if math.prod(local_size) > function.max_threads:  # it took too many registers for so large a block
             function = self._function(promises._replace(local_size=local_size))
         return function, local_size
@@ -115,7 +114,9 @@ class CudaKernel:
         sys.stdout.write(printing.render(self._printed(used), formats))
         return completion
 
-    def _enqueue(self, function: Function, packed: Packed, grid: Grid, block: Size, printed: int) -> CudaCompletion:
+    def _enqueue(
+        self, function: Function, packed: Packed, grid: Grid, local_size: Size, printed: int
+    ) -> CudaCompletion:
         offsets = [parameter["offset"] for parameter in function.layout["parameters"]]
         storage = (ctypes.c_char * len(packed.block)).from_buffer(packed.block)
         pointers = (ctypes.c_void_p * len(offsets))(*(ctypes.addressof(storage) + offset for offset in offsets))
@@ -123,9 +124,9 @@ class CudaKernel:
         with context.current():
             completion = CudaCompletion(context)
             driver.call("cuEventRecord", completion.start, context.stream)
-            for groups, record in records(grid, block, self._program.data_address, printed):
+            for blocks, threads, record in launches(grid, local_size, self._program.data_address, printed):
                 packed.block[offsets[-1] :] = record  # the driver has copied the previous one by now
-                where = (*groups, *block, packed.shared_bytes, context.stream)
+                where = (*blocks, *threads, packed.shared_bytes, context.stream)
                 driver.call("cuLaunchKernel", function.handle, *where, ctypes.addressof(pointers), 0)
             driver.call("cuEventRecord", completion.end, context.stream)
         return completion

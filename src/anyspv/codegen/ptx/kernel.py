@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ LAYOUT_VERSION = 1
 COMPILE_SECONDS = 600
 
 _TARGETS = (70, 72, 75, 80, 86, 87, 89, 90)  # a later GPU runs the PTX of an earlier one
+_WORK_GROUP_USE = re.compile(r"@anyspv\.(local_|enqueued_|group_|subgroup|barrier)|addrspace\(3\)| asm ")
 _NO_PROMISES = Promises()
 
 
@@ -76,6 +78,7 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
         "target": f"sm_{max(n for n in _TARGETS if divmod(n, 10) <= capability)}",
         "libdevice": uses_libdevice,
         "local_size": promises.local_size and list(promises.local_size),
+        "uses_work_groups": bool(_WORK_GROUP_USE.search(code.text)),
         "pointer_alignment": promises.pointer_alignment,
         **layout.describe_arguments(signature),
         "shared_memory": {"static": static_bytes, "reserved": reserved_bytes, "alignment": layout.LOCAL_ALIGNMENT},
