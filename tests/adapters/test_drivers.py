@@ -44,6 +44,13 @@ def test_module_that_the_driver_refuses_runs_after_retargeting(device, name):
     assert saxpy_works(program)
 
 
+def test_atomic_on_a_generic_pointer(device):
+    body = "%p = OpPtrCastToGeneric %generic_int %count\n%old = OpAtomicIAdd %int %p %int_1 %int_0 %int_2"
+    count = np.zeros(1, np.int32)
+    anyspv.build(kernel(body, "global_int count"), device)["main"](count, global_size=8)
+    assert count == 16
+
+
 def test_each_work_item_owns_its_struct(device):
     out = np.zeros(40, np.int64)
     padded_struct = anyspv.build(YARDSTICK / "edges/kernels/padded_struct.spv", device)["padded_struct"]

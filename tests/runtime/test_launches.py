@@ -47,6 +47,13 @@ def test_overlapping_arrays_alias(device):
     assert data.tolist() == [5, 0, 5, 0]
 
 
+def test_overlap_from_an_odd_address_keeps_alignment(device):
+    y = shifted(np.ones(5, np.float32), 0)
+    store = anyspv.build(kernel("OpStore %floats %float_2", "global_char bytes, global_float floats"), device)["main"]
+    store(y.view(np.uint8)[1:], y[1:], global_size=1)
+    assert y.tolist() == [1, 2, 1, 1, 1]
+
+
 def test_offset_and_slice(device):
     y = device.zeros(72, np.float32)
     example("saxpy", device)(y[64:], ramp(8), 1, 8, global_size=3, global_offset=2)

@@ -8,6 +8,8 @@ from anyspv.runtime.memory import memory_at
 
 Download = tuple[Span, memoryview]
 
+_BUFFER_ALIGNMENT = 128  # that of the widest vector
+
 
 def _overlapping(hosts: list[HostArray]) -> Iterator[tuple[int, int, list[HostArray]]]:
     """Start, size and members of each run of arrays that overlap."""
@@ -20,6 +22,11 @@ def _overlapping(hosts: list[HostArray]) -> Iterator[tuple[int, int, list[HostAr
         members.append(array)
         end = max(end, array.address + array.nbytes)
     yield start, end - start, members
+
+
+def _alignment(array: HostArray) -> int:
+    pointee = array.parameter.type.pointee
+    return max(pointee.alignment if pointee else 1, array.owner.dtype.alignment)
 
 
 def _point(bound: Bound, array: HostArray, buffer: Buffer, start: int) -> Span:
@@ -42,11 +49,13 @@ def _stage_with_copies(adapter: Adapter, bound: Bound) -> list[Download]:
     downloads = []
     for start, nbytes, members in _overlapping(bound.hosts):
         shared = adapter.share(start, nbytes)
-        buffer = shared or adapter.allocate(max(nbytes, 1))
+        # In a copy, the member that needs the most alignment gets the buffer's own.
+        padding = 0 if shared else (start - max(members, key=_alignment).address) % _BUFFER_ALIGNMENT
+        buffer = shared or adapter.allocate(max(padding + nbytes, 1))
         if nbytes and not shared:
-            adapter.write(Span(buffer, 0, nbytes), memory_at(start, nbytes))
+            adapter.write(Span(buffer, padding, nbytes), memory_at(start, nbytes))
         for array in members:
-            span = _point(bound, array, buffer, array.address - start)
+            span = _point(bound, array, buffer, padding + array.address - start)
             if array.written and array.nbytes and not shared:
                 downloads.append((span, memory_at(array.address, array.nbytes)))
     return downloads

@@ -22,6 +22,7 @@ class Target(NamedTuple):
     platform: str
     device: str
     driver: str  # its version
+    options: str  # for its compiler
 
     def missing(self) -> DeviceError:
         cause = "the worker process does not find this device"

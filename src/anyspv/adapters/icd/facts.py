@@ -46,7 +46,7 @@ _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
 # Known miscompilations by platform name, each of which has a retargeting rule.
 _CPU_QUIRKS = {
-    "Intel": ("shared-byval",),
+    "Intel": ("shared-byval", "missing-sizeof", "bytewise-copy-logical"),
     "Portable Computing Language": ("shared-byval", "converged-subgroups", "missing-broadcast"),
 }
 
@@ -76,6 +76,16 @@ class DeviceInfo:
 
     def texts(self, info: Info) -> list[str]:
         return [text_of(ctypes.string_at(address)) for address in self.numbers(info)]
+
+    @property
+    def version(self) -> tuple[int, int]:
+        found = re.search(r"(\d+)\.(\d+)", self.text(Info.VERSION))
+        return (int(found[1]), int(found[2])) if found else (1, 2)
+
+    @property
+    def build_options(self) -> str:
+        """Without a language version, Intel's runtime has no built-ins for generic pointers."""
+        return f"-cl-std=CL{min(self.version[0], 3)}.0" if self.version >= (2, 0) else ""
 
     @property
     def is_cpu(self) -> bool:
@@ -128,8 +138,7 @@ def _quirks(info: DeviceInfo, platform: str) -> set[str]:
 
 
 def environment_of(info: DeviceInfo, platform: str) -> Environment:
-    found = re.search(r"(\d+)\.(\d+)", info.text(Info.VERSION))
-    version = (int(found[1]), int(found[2])) if found else (1, 2)
+    version = info.version
     features = _features(info)
     asks = "cl_khr_spirv_queries" in features
     subgroup_sizes = info.numbers(Info.SUB_GROUP_SIZES_INTEL)  # PoCL says "any" by counting up from 0

@@ -59,7 +59,7 @@ class OpenCLAdapter:
     def load(self, module: Module, options: Options) -> "OpenCLProgram":
         binary = binary_for(module, self._target, self.environment, driver.build_binary)
         with driver.reported(self.place):
-            return OpenCLProgram(self, driver.built(cl.Program(self._context, [self.device], [binary])))
+            return OpenCLProgram(self, driver.built(cl.Program(self._context, [self.device], [binary]), self._target))
 
 
 class OpenCLProgram:

@@ -60,13 +60,15 @@ def listed() -> list[tuple[Target, cl.Device]]:
         with contextlib.suppress(cl.Error):  # a driver whose hardware is absent must not hide the others
             for device in platform.get_devices():
                 driver = f"{platform.version} {device.driver_version}"
-                found.append((Target(platform.name.strip(), device.name.strip(), driver), device))
+                found.append(
+                    (Target(platform.name.strip(), device.name.strip(), driver, info_of(device).build_options), device)
+                )
     return found
 
 
-def built(program: cl.Program) -> cl.Program:
+def built(program: cl.Program, target: Target) -> cl.Program:
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):  # drivers log their successes too
-        program.build()
+        program.build(target.options)
     return program
 
 
@@ -81,8 +83,8 @@ def build_binary(target: Target, spirv: bytes, kernels: list[str]) -> bytes:
     """Runs in the worker process. It also loads the binary, to be sure that the caller can."""
     try:
         context = _context(target)
-        (binary,) = built(cl.Program(context, spirv)).binaries
-        program = built(cl.Program(context, context.devices, [binary]))
+        (binary,) = built(cl.Program(context, spirv), target).binaries
+        program = built(cl.Program(context, context.devices, [binary]), target)
         for name in kernels:
             cl.Kernel(program, name)
     except cl.Error as error:

@@ -29,7 +29,8 @@ class URDevice:
         name, version, backend = (api.answer(library().PlatformGetInfo, platform, info) for info in PlatformInfo)
         self._backend = int.from_bytes(backend, "little")
         driver = f"{facts.text_of(version)} {facts.text_of(self.raw(DeviceInfo.DRIVER_VERSION))}"
-        self.target = Target(facts.text_of(name), facts.text_of(self.raw(DeviceInfo.NAME)), driver)
+        options = self._opencl().build_options if self._backend == Backend.OPENCL else ""
+        self.target = Target(facts.text_of(name), facts.text_of(self.raw(DeviceInfo.NAME)), driver, options)
 
     def raw(self, info: DeviceInfo) -> bytes:
         """Empty if the back end does not know the query."""
@@ -65,7 +66,7 @@ class URDevice:
     def _built(self, program: int) -> int:
         ur = library()
         try:
-            ur.ProgramBuild(self.context, program, b"")
+            ur.ProgramBuild(self.context, program, self.target.options.encode())
         except DeviceError as error:
             with contextlib.suppress(DeviceError):
                 log = api.answer(ur.ProgramGetBuildInfo, program, self.handle, api.PROGRAM_BUILD_INFO_LOG)

@@ -58,7 +58,8 @@ def command(
         raise ArgumentError("several devices are named", remedy="name one, or add --bench")
     size = parse_size(global_size, "--global")
     local, start = (
-        parse_size(text, name) if text else None for text, name in ((local_size, "--local"), (offset, "--offset"))
+        None if text is None else parse_size(text, name)
+        for text, name in ((local_size, "--local"), (offset, "--offset"))
     )
     constants, loaded = parse_assignments(spec or ()), shared.read_module(module)
     name = find_kernel(loaded, kernel).name
