@@ -145,6 +145,7 @@ def split_at_barriers(function: Function, lanes: Lanes) -> list[Function]:
     """The normalised regions, each after one that leads to it. `function` is used up."""
     if not any(map(is_barrier, function.nodes())):
         return [function]
+    ssa.remove_trivial_phis(function)  # those at loop exits hide what could be recomputed
     resumes = _isolate_barriers(function)
     _carry_values(function, resumes, lanes)
     stops = [block for block in function.blocks if block in resumes]

@@ -12,6 +12,7 @@ from anyspv.codegen.cpu.regions import run_only_if, split_at_barriers
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.storage import item_address, place_variables
 from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.cpu.twins import merge_twins
 from anyspv.codegen.ir import Access, Block, Function, Node, const
 from anyspv.codegen.normalise import normalise
 
@@ -70,6 +71,7 @@ def _idle_past_the_end(region: Function, geometry: Geometry, space: Space) -> bo
 
 def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
     """`function` is used up. `width` overrides the cost model."""
+    merge_twins(function)
     storage = place_variables(function)
     normalise(function)
     geometry, reason = cost.choose_geometry(function, space, target, width)
