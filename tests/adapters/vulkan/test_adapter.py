@@ -78,7 +78,7 @@ def test_arguments_spill_to_a_buffer(device, count, place):
 
 def test_many_launches_and_staged_copies_keep_their_order(device, monkeypatch):
     monkeypatch.setattr("anyspv.adapters.vulkan.memory.STAGING_BYTES", 1000)
-    monkeypatch.delitem(vars(device.adapter), "_memory", raising=False)
+    monkeypatch.delitem(vars(device.adapter), "memory", raising=False)
     x = np.arange(777, dtype=np.float32)
     saxpy, y, dx = example("saxpy", device), device.zeros(777, np.float32), device.asarray(x)
 
@@ -98,6 +98,56 @@ def test_local_memory_up_to_the_limit_and_no_further(device):
     assert sums.tolist() == [64, 64]
     with pytest.raises(anyspv.ArgumentError, match="local"):
         reduce(sums, x, anyspv.Local(np.float32, most + 1), global_size=128, local_size=64)
+
+
+def test_a_device_with_several_subgroup_sizes_is_asked_for_one(monkeypatch):
+    device = vulkan_device()
+    physical = device.adapter.physical
+    if "subgroupSizeControl" not in physical.features:
+        pytest.skip("needs subgroupSizeControl")
+    monkeypatch.setattr(physical, "chooses_subgroup_size", True)
+    monkeypatch.setattr(physical, "max_subgroups", 2)
+    body = "%n = OpGroupIAdd %int %int_3 Reduce %int_1\nOpStore %out %n"
+    count = anyspv.build(kernel(body, "global_int out", capabilities=["Groups"]), device)["main"]
+    out, most = np.zeros(1, np.int32), 2 * physical.subgroup_sizes[-1]
+
+    count(out, global_size=most, local_size=most)
+
+    assert out[0] == most // 2
+    with pytest.raises(anyspv.ArgumentError, match="sub-groups"):
+        count(out, global_size=most + 1, local_size=most + 1)
+
+
+def test_the_limit_on_allocations_is_kept(monkeypatch):
+    device = vulkan_device()
+    gc.collect()
+    held = len(device.adapter.queue.allocations)
+    monkeypatch.setattr(device.adapter.physical.properties.limits, "maxMemoryAllocationCount", held + 1)
+    last = device.empty(1)
+
+    with pytest.raises(anyspv.DeviceError, match="at most"):
+        device.empty(1)
+    del last
+    assert device.zeros(1).to_numpy() == 0
+
+
+def test_a_launch_interrupted_as_it_is_submitted_still_counts(driver, monkeypatch):
+    device = vulkan_device()
+    saxpy, y = example("saxpy", device), device.asarray(np.ones(4, np.float32))
+    saxpy(y, y, 1, 4, global_size=4)
+    submit = driver.vk.lib.vkQueueSubmit
+
+    def interrupted(*arguments):
+        submit(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(driver.vk, "lib", Counting(driver.vk.lib))
+        driver.vk.lib.vkQueueSubmit = interrupted
+        saxpy(y, y, 1, 4, global_size=4)
+    saxpy(y, y, 1, 4, global_size=4)
+
+    assert y.to_numpy().tolist() == [8] * 4
 
 
 class Counting:

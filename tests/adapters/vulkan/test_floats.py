@@ -19,7 +19,21 @@ def bits_of(values):
 def samples(dtype, denormals):
     """Rows of three: special values, any bits, neighbours in size, and sums that cancel."""
     rng, info = np.random.default_rng(1), np.finfo(dtype)
-    special = [0, 1, 0.5, 1.5, 2.5, 3, 0.5 + info.eps, 0.5 / info.eps + 0.5, info.max, info.tiny, np.inf, np.nan, info.smallest_subnormal]
+    special = [
+        0,
+        1,
+        0.5,
+        1.5,
+        2.5,
+        3,
+        0.5 + info.eps,
+        0.5 / info.eps + 0.5,
+        info.max,
+        info.tiny,
+        np.inf,
+        np.nan,
+        info.smallest_subnormal,
+    ]
     special = np.array(special + [-x for x in special], dtype)
     rows = [(a, b, rng.choice(special)) for a, b in itertools.product(special, repeat=2)]
     anything = rng.integers(0, 256, (600, 3 * info.bits // 8), np.uint8).view(dtype)

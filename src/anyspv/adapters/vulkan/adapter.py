@@ -1,6 +1,7 @@
 """One open Vulkan device, and the programs loaded on it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -27,9 +28,9 @@ class VulkanAdapter:
             frozenset(physical.features) - self._without, physical.properties.limits.maxPushConstantsSize
         )
         self.max_group_count = tuple(physical.properties.limits.maxComputeWorkGroupCount)
-        self.environment = vulkan_environment(
-            f"vulkan:{physical.name}", self._stated.names, physical.limits(self._stated.names)
-        )
+        names = self._stated.names
+        environment = vulkan_environment(f"vulkan:{physical.name}", names, physical.limits(names))
+        self.environment = replace(environment, identity=physical.identity)
 
     @cached_property
     def queue(self) -> Queue:
@@ -43,20 +44,20 @@ class VulkanAdapter:
         return self._stated._replace(names=self._stated.names | (exact_operations(self, self._stated) - self._without))
 
     @cached_property
-    def _memory(self) -> Memory:
+    def memory(self) -> Memory:
         return Memory(self.queue, self._staged)
 
     def allocate(self, nbytes: int) -> Buffer:
-        return self._memory.allocate(nbytes)
+        return self.memory.allocate(nbytes)
 
     def share(self, address: int, nbytes: int) -> Buffer | None:
         return None
 
     def write(self, span: Span, source: memoryview) -> None:
-        self._memory.write(span, source)
+        self.memory.write(span, source)
 
     def read(self, span: Span, destination: memoryview) -> None:
-        self._memory.read(span, destination)
+        self.memory.read(span, destination)
 
     def place(self, data: "ProgramData") -> Span | None:
         """A copy on the device, unless it is empty."""

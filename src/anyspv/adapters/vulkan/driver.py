@@ -34,7 +34,10 @@ def call(name: str, *arguments: Any) -> Any:
 
     The package's own wrappers are slow, and some of them mistake a returned address for an error.
     """
-    result = getattr(vk.lib, name)(*map(_as_argument, arguments))
+    return check(name, getattr(vk.lib, name)(*map(_as_argument, arguments)))
+
+
+def check(name: str, result: Any) -> Any:
     if result is not None and result < 0:
         code = ffi.string(ffi.cast("VkResult", result))
         remedy = _REMEDIES.get(code, "update the driver, or choose another device")

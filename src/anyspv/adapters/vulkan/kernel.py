@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from anyspv.adapters.base import Arguments, Grid, Size, Span
 from anyspv.adapters.vulkan import ranges
 from anyspv.adapters.vulkan.driver import call, vk
-from anyspv.adapters.vulkan.memory import VulkanBuffer
 from anyspv.adapters.vulkan.pipeline import Pipeline
 from anyspv.adapters.vulkan.queue import Submission
 from anyspv.codegen.vulkan.layout import LOCAL_ALIGNMENT
@@ -19,14 +18,12 @@ from anyspv.errors import ArgumentError
 from anyspv.llvm import printing
 from anyspv.llvm.data import ProgramData
 from anyspv.spirv.signature import Signature
-from anyspv.spirv.types import POINTER_SIZE, align_up
+from anyspv.spirv.types import POINTER_SIZE
 
 if TYPE_CHECKING:
     from anyspv.adapters.vulkan.adapter import VulkanProgram
 
 MAX_PIPELINES = 32  # of one kernel; the least recently used goes first
-
-_BLOCK_ALIGNMENT = 128  # the most that a struct argument's type asks for
 
 
 class VulkanKernel:
@@ -121,32 +118,17 @@ class VulkanKernel:
         self._adapter.read(span._replace(nbytes=nbytes), data := memoryview(bytearray(nbytes)))
         return data
 
-    def _spill(self, blocks: list[bytes]) -> tuple[VulkanBuffer, list[bytes]]:
-        """A buffer that holds the blocks, and the push constants that point to each."""
-        stride = align_up(len(blocks[0]), _BLOCK_ALIGNMENT)
-        buffer = VulkanBuffer(self._adapter.queue, stride * len(blocks) + _BLOCK_ALIGNMENT, mapped=True)
-        starts = [-buffer.address % _BLOCK_ALIGNMENT + stride * n for n in range(len(blocks))]
-        for start, block in zip(starts, blocks, strict=True):
-            buffer.view[start : start + len(block)] = block
-        return buffer, [(buffer.address + start).to_bytes(POINTER_SIZE, "little") for start in starts]
-
     def _submit(self, pipeline: Pipeline, dispatches: list[tuple[tuple[int, ...], bytes]]) -> Submission:
-        blocks = [block for _, block in dispatches]
-        spilled, pushes = self._spill(blocks) if self._shader.layout["block"]["spilled"] else (None, blocks)
+        pushes = [block for _, block in dispatches]
+        if self._shader.layout["block"]["spilled"]:
+            pushes = [address.to_bytes(POINTER_SIZE, "little") for address in self._adapter.memory.spill(pushes)]
+        stage = vk.VK_SHADER_STAGE_COMPUTE_BIT
 
         def record(commands: Any) -> None:
             call("vkCmdBindPipeline", commands, vk.VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle)
             for (groups, _), push in zip(dispatches, pushes, strict=True):
                 if push:
-                    call(
-                        "vkCmdPushConstants",
-                        commands,
-                        pipeline.layout,
-                        vk.VK_SHADER_STAGE_COMPUTE_BIT,
-                        0,
-                        len(push),
-                        push,
-                    )
+                    call("vkCmdPushConstants", commands, pipeline.layout, stage, 0, len(push), push)
                 call("vkCmdDispatch", commands, *groups)
 
-        return self._adapter.queue.submit(record, spilled)
+        return self._adapter.queue.submit(record)

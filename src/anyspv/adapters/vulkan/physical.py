@@ -5,7 +5,7 @@ from typing import Any
 
 from anyspv.adapters.vulkan import driver
 from anyspv.adapters.vulkan.driver import vk
-from anyspv.environments.model import Limits
+from anyspv.environments.model import Identity, Limits
 from anyspv.environments.vulkan import DOUBLES, LAVAPIPE, REQUIRED, SUBGROUPS
 
 MAX_SUBGROUP_SIZE = 64  # a ballot is one 64-bit number
@@ -19,7 +19,7 @@ _FEATURES = {
     "VkPhysicalDeviceVulkan12Features": (
         "",
         "bufferDeviceAddress vulkanMemoryModel timelineSemaphore shaderSubgroupExtendedTypes storageBuffer8BitAccess "
-        "shaderBufferInt64Atomics shaderSharedInt64Atomics",
+        "shaderBufferInt64Atomics shaderSharedInt64Atomics vulkanMemoryModelAvailabilityVisibilityChains",
     ),
     "VkPhysicalDeviceSubgroupSizeControlFeatures": (_SIZE_CONTROL, "subgroupSizeControl computeFullSubgroups"),
     "VkPhysicalDeviceShaderAtomicFloatFeaturesEXT": ("VK_EXT_shader_atomic_float", "shaderBufferFloat32AtomicAdd"),
@@ -34,6 +34,7 @@ _FLOAT_CONTROLS = {
     "DenormPreserve": "denormBehaviorIndependence",
     "RoundingModeRTE": "roundingModeIndependence",
 }
+_VENDORS = {0x10DE: "nvidia", 0x1002: "amd", 0x8086: "intel"}  # by PCI id
 _PREFERENCE = [
     getattr(vk, f"VK_PHYSICAL_DEVICE_TYPE_{kind}") for kind in ("DISCRETE_GPU", "INTEGRATED_GPU", "VIRTUAL_GPU")
 ]
@@ -72,11 +73,16 @@ class PhysicalDevice:
     def _read_properties(self) -> None:
         head, sizes = vk.VkPhysicalDeviceProperties2(), vk.VkPhysicalDeviceSubgroupSizeControlProperties()
         one, two = vk.VkPhysicalDeviceVulkan11Properties(), vk.VkPhysicalDeviceVulkan12Properties()
+        three = vk.VkPhysicalDeviceMaintenance4Properties()
         chain = [head, one, two] + [sizes] * ("subgroupSizeControl" in self.features)
+        chain += [three] * (self.properties.apiVersion >= driver.version(1, 3))
         driver.call("vkGetPhysicalDeviceProperties2", self.handle, driver.chained(*chain))
         self.driver = driver.text(two.driverName)
-        self.identity = f"{self.name} {self.properties.driverVersion} {bytes(self.properties.pipelineCacheUUID).hex()}"
-        self.max_allocation = one.maxMemoryAllocationSize
+        self.cache_key = f"{self.name} {self.properties.driverVersion} {bytes(self.properties.pipelineCacheUUID).hex()}"
+        self.max_allocation = min(filter(None, (one.maxMemoryAllocationSize, three.maxBufferSize)))
+        self.memory = driver.fetch(
+            "vkGetPhysicalDeviceMemoryProperties", "VkPhysicalDeviceMemoryProperties", self.handle
+        )
         for mode, independence in _FLOAT_CONTROLS.items():
             offered = [name for width in (32, 64) if getattr(two, name := f"shader{mode}Float{width}")]
             tied = independence and getattr(two, independence) == vk.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE
@@ -112,6 +118,13 @@ class PhysicalDevice:
         computing = [n for n, family in enumerate(families) if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT]
         self.queue_family = min(computing, key=lambda n: not families[n].timestampValidBits, default=None)
         self.timestamp_bits = 0 if self.queue_family is None else families[self.queue_family].timestampValidBits
+
+    @property
+    def identity(self) -> Identity:
+        """It names no target, since a shader cannot hold a target's assembly."""
+        if self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU:
+            return Identity(category="cpu")
+        return Identity(category="gpu", family=_VENDORS.get(self.properties.vendorID, "generic"))
 
     def limits(self, features: Collection[str]) -> Limits:
         stated = self.properties.limits

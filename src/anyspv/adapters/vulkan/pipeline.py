@@ -38,7 +38,7 @@ class Pipeline:
         x, y, z = local_size
         if subgroup_size and x * y * z % subgroup_size == 0 and "computeFullSubgroups" in queue.physical.features:
             stage.flags = vk.lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-        self.handle = self._create(code, stage, ("vulkan pipeline", queue.physical.identity, code, values))
+        self.handle = self._create(code, stage, ("vulkan pipeline", queue.physical.cache_key, code, values))
         queue.release_with(self, "vkDestroyPipeline", self.handle)
 
     def _create(self, code: bytes, stage: Any, key: tuple[str | bytes, ...]) -> Any:

@@ -90,7 +90,7 @@ def _probe(adapter: VulkanAdapter, stated: Features, name: str, dtype: type[np.f
 
 def exact_operations(adapter: VulkanAdapter, stated: Features) -> frozenset[str]:
     """As names of features."""
-    key = ("vulkan exact operations", adapter.physical.identity, *sorted(stated.names))
+    key = ("vulkan exact operations", adapter.physical.cache_key, *sorted(stated.names))
     if (kept := cache.fetch(key)) is not None:
         return frozenset(kept.decode().split())
     found = _probe(adapter, stated, "float", np.float32)

@@ -22,6 +22,8 @@ from anyspv.spirv.signature import Signature
 LAYOUT_VERSION = 1
 MAX_PRIVATE_BYTES = 512 << 10  # Vulkan states no limit, and drivers fail in their own ways
 
+_USUAL_MAX_ITEMS, _USUAL_SUBGROUPS = 1024, (4, 8, 16, 32, 64)
+
 
 class Shader(NamedTuple):
     code: bytes
@@ -63,8 +65,8 @@ def shader_for(function: Function, signature: Signature, features: Features) -> 
 def _compile(module: Module, name: str, features: Features, limits: Limits) -> Shader:
     from anyspv.codegen.frontend import to_kernel_ir  # a cached shader needs no LLVM
 
-    most_items = limits.max_work_group_size or 1024
-    translated = translate_kernel(module, name, max_subgroups=most_items // min(limits.subgroup_sizes or (4,)))
+    max_subgroups = (limits.max_work_group_size or _USUAL_MAX_ITEMS) // min(limits.subgroup_sizes or _USUAL_SUBGROUPS)
+    translated = translate_kernel(module, name, max_subgroups=max_subgroups)
     signature, data = module.kernels[name], program_data(module)
     try:
         code, layout = shader_for(to_kernel_ir(translated.text, signature), signature, features)
@@ -73,6 +75,7 @@ def _compile(module: Module, name: str, features: Features, limits: Limits) -> S
             raise UnsupportedError(cause, remedy="use smaller tiles")
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, place=f"{module.source}, kernel {name}", remedy=error.remedy) from None
+    layout["max_subgroups"] = max_subgroups
     layout["program_data"] = {
         "image": data.image.hex(),
         "alignment": data.alignment,
@@ -90,13 +93,8 @@ def compile_shader(
 ) -> Shader:
     """`module` is valid, specialised, and fits `env`. A real device has `features` beyond what `env` implies."""
     features = features or features_for(module.capabilities & env.capabilities, env.limits)
-    key = (
-        "vulkan shader",
-        bytes(module),
-        name,
-        repr((sorted(features.names), features[1:], env.limits)),
-        version("llvmlite"),
-    )
+    target = repr((sorted(features.names), features.push_constant_bytes, env.limits, version("llvmlite")))
+    key = ("vulkan shader", bytes(module), name, target)
     if kept := cache.fetch(key):
         layout, _, code = kept.partition(b"\n")
         return Shader(code, json.loads(layout))
