@@ -1,5 +1,6 @@
 """The engine: verdicts, findings, kernels set aside, and whole suites of modules."""
 
+import random
 import re
 import warnings
 from dataclasses import replace
@@ -46,6 +47,14 @@ def test_a_declaration_without_a_use_does_not_block():
     assert anyspv.check(module, NO_DOUBLE).verdict == "runs after retargeting"
     after = fitted(module, NO_DOUBLE)
     assert (after.capabilities, after.extensions) == ({"Addresses", "Kernel"}, set())
+
+
+def test_half_arithmetic_under_float16_buffer_is_left_alone_where_it_runs():
+    text = kernel_text("%b = OpFAdd %half %a %a", "half a").replace(
+        "OpCapability Float16", "OpCapability Float16Buffer"
+    )
+    assert anyspv.check(text.encode(), "opencl2.1+fp16").verdict == "runs as is"
+    fitted(anyspv.load(text.encode()), NO_DOUBLE, "half")
 
 
 def test_a_use_without_a_declaration_is_found():
@@ -155,7 +164,7 @@ REFUSED = {
             "OpControlBarrierArriveINTEL %int_2 %int_2 %int_0", **uses("SplitBarrierINTEL", "SPV_INTEL_split_barrier")
         ),
         target("1.6"),
-        "SPV_INTEL_split_barrier",
+        r"allow it with --spirv-ext=\+SPV_INTEL_split_barrier",
     ),
 }
 
@@ -178,7 +187,7 @@ def test_an_extension_that_only_the_environment_knows_stays():
 )
 def test_the_variant_that_the_environment_gets_is_judged(identity, variant):
     module, env = anyspv.load(PORTABILITY / "modules/function_variants.spv"), replace(NO_DOUBLE, identity=identity)
-    assert f"kept {variant}.spv" in anyspv.check(module, env).findings[0].remedy
+    assert f"kept {variant}.spv" in str(anyspv.check(module, env))
     assert Op.ConditionalEntryPointINTEL not in fitted(module, env, "function-variants").opcodes
 
 
@@ -211,6 +220,28 @@ def test_every_conformance_file_becomes_plain_1_0():
         module = parse_text(path.read_bytes(), path.name, tuple(map(int, version.split("."))))
         if anyspv.check(module, target()).module is not module:
             assert fitted(module, target()).version == (1, 0)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_environment_gets_a_module_that_fits_or_a_refusal(seed):
+    chance, everything = random.Random(seed), anyspv.environment("all")
+
+    def some(names, share):
+        return frozenset(name for name in sorted(names) if chance.random() < share)
+
+    env = replace(
+        everything,
+        versions=some(everything.versions, 0.4) or frozenset({(1, 0)}),
+        capabilities=some(everything.capabilities, 0.8) | some({"Kernel", "Addresses", "Int64"}, 0.9),
+        extensions=some(everything.extensions, 0.5),
+        quirks=some(KNOWN_QUIRKS, 0.5),
+    )
+    for path in chance.sample(sorted((PORTABILITY / "modules").glob("*.spv")), 3):
+        report = anyspv.check(path, env)
+        if report.ok:
+            fitted(anyspv.load(path), env)
+        else:
+            assert "saxpy" in report.refused
 
 
 def test_every_quirk_has_a_finder_and_a_rule():

@@ -11,6 +11,8 @@ from anyspv.spirv.grammar import EXTENSIONS, VERSIONS, Capability, Version
 KNOWN_EXTENSIONS = EXTENSIONS | {"SPV_KHR_non_semantic_info", "SPV_EXT_relaxed_printf_string_address_space"}
 """The grammar's extensions, and those that add no token to it."""
 
+POLICY_NAME = "the policy"  # ends the name of an environment that the policy options have edited
+
 
 def version_text(version: Version) -> str:
     return f"{version[0]}.{version[1]}"

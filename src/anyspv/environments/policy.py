@@ -7,6 +7,7 @@ from dataclasses import replace
 from anyspv.environments.model import Environment
 from anyspv.environments.names import (
     KNOWN_EXTENSIONS,
+    POLICY_NAME,
     capabilities_from,
     choose,
     parse_version,
@@ -54,4 +55,4 @@ def apply_policy(
     edited = replace(_with_extensions(env, extensions), versions=versions)
     if edited == env:
         return env
-    return replace(edited, name="the policy" if env.name == "all" else f"{env.name} under the policy")
+    return replace(edited, name=POLICY_NAME if env.name == "all" else f"{env.name} under {POLICY_NAME}")

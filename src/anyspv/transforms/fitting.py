@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from anyspv.environments.names import version_range, version_text
 from anyspv.errors import UnsupportedError
-from anyspv.spirv.grammar import Version
+from anyspv.spirv.grammar import Op, Version
 from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate.repairs import repaired
@@ -60,17 +60,18 @@ class Fitting:
         self.findings.append(Finding(effect, gap.cause, gap.remedy, stage, gap.sites, rule))
 
     def _fit(self, start: Module) -> Module | None:
+        faults, stage = self.survey(start).faults, Stage(start, self.original)
+        for fault in faults:
+            self._note("repaired", fault, stage, "faults")
         try:
             start = self._choose_variant(start)
         except UnsupportedError as error:
-            self._note("refused", Gap((), error.cause, error.remedy, []), Stage(start, self.original))
+            self._note("refused", Gap((), error.cause, error.remedy, []), stage)
             return None
-        survey, stage = self.survey(start), Stage(start, self.original)
-        if unknown := survey.unknown_extensions():
+        stage = Stage(start, self.original)
+        if unknown := self.survey(start).unknown_extensions():
             return self._set_aside(unknown, stage)
-        for fault in survey.faults:
-            self._note("repaired", fault, stage, "faults")
-        if survey.faults:  # declarations and interfaces are made good at the end, with all the others
+        if faults:  # declarations and interfaces are made good at the end, with all the others
             stage = Stage(repaired(start), self.original)
         for _ in range(_MAX_ROUNDS):
             live = stage.graph.keep(stage.graph.entries, stage.graph.exports())
@@ -85,7 +86,8 @@ class Fitting:
             if following is None:
                 return None
             stage = Stage(following, self.original)
-        raise AssertionError(f"the rules do not settle on {gaps[0].cause}")
+        self._set_aside(gaps, Stage(live, self.original))
+        return None
 
     def _choose_variant(self, module: Module) -> Module:
         if not is_multi_target(module):
@@ -128,6 +130,8 @@ class Fitting:
         for inst in gap.sites:
             if not edit.edited(inst):
                 try:
+                    if inst.op is Op.SpecConstantOp:
+                        raise Declined("it is part of a constant expression")
                     rule.rewrite(inst, edit)
                     done.append(inst)
                 except Declined as reason:

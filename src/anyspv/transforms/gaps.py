@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anyspv.environments.model import Environment
-from anyspv.environments.names import KNOWN_EXTENSIONS, version_range, version_text, with_implied
+from anyspv.environments.names import KNOWN_EXTENSIONS, POLICY_NAME, version_range, version_text, with_implied
 from anyspv.environments.translated import is_debug_set
 from anyspv.spirv.grammar import Capability, Decoration, Enumerant, LinkageType, Op, Scope, StorageClass, Version
 from anyspv.spirv.instruction import Instruction
@@ -52,11 +52,25 @@ class Gap(NamedTuple):
 
 
 def keys_of(need: Need) -> tuple[str, ...]:
-    return need.name, *need.capabilities
+    return (need.name, *need.capabilities) if len(need.capabilities) == 1 else (need.name,)
 
 
 def offered_by(env: Environment) -> Features:
     return Features(env.capabilities, env.extensions)
+
+
+def _ways_to_allow(name: str, part: Need | Enumerant, env: Environment) -> tuple[str, str]:
+    ways = []  # each as what is needed, what the environment does instead, and the flag that changes that
+    if part.version:
+        core = version_text(part.version)
+        ways.append((f"SPIR-V {core}", f"takes SPIR-V {version_range(env.versions)}", f"--spirv-max-version={core}"))
+    if part.extensions:
+        names = " or ".join(reversed(part.extensions))
+        ways.append((f"the extension {names}", "does not allow that extension", f"--spirv-ext=+{part.extensions[-1]}"))
+    needed, instead, flags = zip(*ways, strict=True)
+    allow = f"allow it with {' or '.join(flags)}" if env.name.endswith(POLICY_NAME) else _ANOTHER_DEVICE
+    cause = f"{name} needs {' or '.join(needed)}, and {env.name} {' and '.join(instead)}"
+    return cause, f"rebuild the module without it, or {allow}"
 
 
 def _explain(need: Need, env: Environment, version: Version) -> tuple[str, str]:
@@ -73,12 +87,7 @@ def _explain(need: Need, env: Environment, version: Version) -> tuple[str, str]:
     ]
     for part in parts:
         if not (part.version and part.version <= newest) and env.extensions.isdisjoint(part.extensions):
-            ways = [f"SPIR-V {version_text(part.version)}"] if part.version else []
-            ways += [f"the extension {' or '.join(reversed(part.extensions))}"] if part.extensions else []
-            takes = f"takes SPIR-V {version_range(env.versions)}" if part.version else ""
-            lacks = " and ".join(filter(None, [takes, "does not allow that extension" * bool(part.extensions)]))
-            remedy = f"rebuild the module without it, or {_ANOTHER_DEVICE}"
-            return f"{need.name} needs {' or '.join(ways)}, and {env.name} {lacks}", remedy
+            return _ways_to_allow(need.name, part, env)
     if usable or not capability:
         return f"{need.name} is not in SPIR-V {version_text(version)}", "target a newer version"
     remedy = _REMEDIES.get(capability, f"rebuild the module without it, or {_ANOTHER_DEVICE}")
@@ -102,8 +111,10 @@ class Survey:
         for inst in incomplete_interfaces(self.module):
             alike["the entry point does not list all the variables that it uses", "listed them"].append(inst)
         implied = frozenset().union(*map(with_implied, self.declared.capabilities))
+        # Compilers commonly declare only Float16Buffer for half arithmetic, and spirv-val lets them.
+        own = implied | {"Float16"} if "Float16Buffer" in implied else implied
         for need, sites in self.needs.items():
-            if provide(need, self.module.version, Features(implied, self.declared.extensions)) is None:
+            if provide(need, self.module.version, Features(own, self.declared.extensions)) is None:
                 cause = f"it uses {need.name} without the version, capability or extension that allows it"
                 alike[cause, "declared what the fitted code needs"] += sites
         return [Gap((), cause, remedy, sites) for (cause, remedy), sites in alike.items()]

@@ -93,6 +93,18 @@ def test_dropping_a_hint_keeps_the_result(rule, body, parts):
     assert_computes(INTS + 1, body, [INTS], rule, **parts)
 
 
+def test_an_error_bound_goes_only_if_opencl_keeps_it_anyway():
+    def bounded(ulp):
+        return uses("FPMaxErrorINTEL", "SPV_INTEL_fp_max_error") | {
+            "annotations": f"OpDecorate %r FPMaxErrorDecorationINTEL {ulp}"
+        }
+
+    body = "%r = OpFDiv %float %a %float_4"
+    assert_computes(np.float32([0.25, -np.inf]), body, [np.float32([1, -np.inf])], "max-error", **bounded(2.5))
+    with pytest.raises(anyspv.UnsupportedError, match="within 1 ULP"):
+        anyspv.retarget(kernel(body, "float a", **bounded(1.0)), target())
+
+
 def test_the_other_memory_operands_stay():
     after = fitted(kernel(SCOPED_LOAD, "global_int a_at", **ALIASING), target())
     assert after.with_opcode(Op.Load)[0].operands[1:] == (MemoryAccess.Volatile | MemoryAccess.Aligned, 4)

@@ -1,5 +1,7 @@
 """Drop what only guides an optimiser, a debugger or an FPGA compiler. Defined results stay the same."""
 
+import math
+import struct
 from typing import Any
 
 from anyspv.environments.translated import is_debug_set
@@ -18,7 +20,7 @@ from anyspv.spirv.operands import kinds_of
 from anyspv.transforms import layout
 from anyspv.transforms.gaps import DEBUG_SET
 from anyspv.transforms.needs import NON_SEMANTIC, UNWRITTEN_VARIABLE
-from anyspv.transforms.rules.base import Removable, Rewriter, Rule, rule
+from anyspv.transforms.rules.base import Declined, Removable, Rewriter, Rule, rule
 
 _PASS_THROUGH = frozenset({Op.ExpectKHR, Op.FPGARegINTEL})
 
@@ -103,6 +105,22 @@ annotations = _hint(
     Capability.RegisterLimitsINTEL,
     Capability.GlobalVariableHostAccessINTEL,
 )
+
+
+# The errors in ULP that OpenCL allows in any case.
+_PROMISED = {"OpFAdd": 0.5, "OpFSub": 0.5, "OpFMul": 0.5, "fma": 0.5, "OpFDiv": 2.5, "sqrt": 3.0}
+
+
+@rule(
+    "max-error", Capability.FPMaxErrorINTEL, effect="dropped", summary="dropped a bound that OpenCL keeps in any case"
+)
+def max_error(inst: Instruction, edit: Rewriter) -> None:
+    target = edit.definitions[inst.operands[0]]
+    name = str(target.operands[1] if target.op is Op.ExtInst else target.op)
+    (bound,) = struct.unpack("<f", struct.pack("<I", inst.operands[2]))
+    if not bound >= _PROMISED.get(name, math.inf):
+        raise Declined(f"nothing else promises {name} within {bound:g} ULP")
+    edit.erase(inst)
 
 
 @rule(

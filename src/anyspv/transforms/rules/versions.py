@@ -98,8 +98,6 @@ def _stride(pointers: Sequence[Id], edit: Rewriter) -> Id:
     summary="computed with the addresses as integers",
 )
 def pointer_arithmetic(inst: Instruction, edit: Rewriter) -> None:
-    if inst.op is Op.SpecConstantOp:
-        raise Declined("it is part of a constant expression")
     if inst.op is Op.SizeOf:
         size = edit.module.type_of(inst.operands[0]).pointee
         if not size or not size.size:
