@@ -1,4 +1,4 @@
-"""`anyspv translate` and its functions. Each run of LLVM's back end starts a process, so cases share modules."""
+"""`anyspv translate` and its functions."""
 
 import re
 from functools import cache
@@ -127,6 +127,30 @@ def test_spec_constants_are_set_as_llvm_spirv_sets_them():
     assert "store i32 7" in text
     assert "id = 9, size in bytes = 4, type = i32" in run_cli("translate", "--spec-const-info", stdin=bytes(module)).out
     assert "is i32, not i8" in run_cli("translate", "-S", "--spec-const=9:i8:7", stdin=bytes(module)).err
+
+
+def test_printf_takes_strings_in_both_directions(capsys):
+    text = b"""target triple = "spirv64"
+    @format = private addrspace(2) constant [7 x i8] c"%s %d\\0A\\00"
+    @word = private addrspace(2) constant [3 x i8] c"hi\\00"
+    declare spir_func i32 @printf(ptr addrspace(2), ...)
+    define spir_kernel void @say() {
+      call spir_func i32 (ptr addrspace(2), ...) @printf(ptr addrspace(2) @format, ptr addrspace(2) @word, i32 -4)
+      ret void
+    }"""
+    anyspv.build(anyspv.to_llvm(anyspv.to_spirv(text), target_env="SPV-IR"))["say"](global_size=1)
+    assert capsys.readouterr().out == "hi -4\n"
+
+
+def test_a_kernel_may_call_a_kernel():
+    caller = b"define spir_kernel void @outer(ptr addrspace(1) %p) {\ncall spir_kernel void @k(ptr addrspace(1) %p)"
+    module, out = (
+        anyspv.to_spirv(ir("store i32 7, ptr addrspace(1) %p") + caller + b"\nret void\n}"),
+        np.zeros(1, np.int32),
+    )
+    anyspv.build(module)["outer"](out, global_size=1)
+    assert (out[0], set(module.kernels)) == (7, {"k", "outer"})
+    spirv_val(module)
 
 
 def test_names_stay_text():

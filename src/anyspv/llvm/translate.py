@@ -72,20 +72,7 @@ def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
 
     # Fitting keeps the hints that the module's stated version has.
     module = module.rewritten(module.instructions, max(env.versions) if keep_hints else min(env.versions))
-    report = Fitting(module, Survey(module, replace(env, imports=frozenset({"*"})))).run()
-    try:
-        return report.require(everything=True)
-    except UnsupportedError as error:
-        raise _with_flags(error) from None
-
-
-def _with_flags(error: UnsupportedError) -> UnsupportedError:
-    """Name the flags that would allow what the policy refused."""
-    needs = re.search(r" needs (?:SPIR-V (\d\.\d))?(?: or )?(?:the extension (\w+))?", error.cause)
-    if needs and needs.lastindex:
-        flags = [f"--spirv-max-version={needs[1]}"] * bool(needs[1]) + [f"--spirv-ext=+{needs[2]}"] * bool(needs[2])
-        error.remedy = f"allow it with {' or '.join(flags)} if the device has that, or remove it from the source"
-    return error
+    return Fitting(module, Survey(module, replace(env, imports=frozenset({"*"})))).run().require(everything=True)
 
 
 def to_spirv(

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from anyspv import worker
 from anyspv.errors import InvalidModuleError, UnsupportedError
-from anyspv.llvm.writer.backend import run_back_end, to_bitcode
+from anyspv.llvm.writer.backend import CAN_FORK, TIME_LIMIT, run_back_end, to_bitcode
 from anyspv.llvm.writer.repairs import repaired
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate import validate
@@ -14,11 +14,10 @@ from anyspv.transforms.declarations import trim_capabilities
 
 T = TypeVar("T")
 
-TIME_LIMIT = 600  # seconds for one call to LLVM
 _REMEDY = "remove the construct that it names, or compile with less optimisation"
 
 
-def _in_worker(function: Callable[[T], bytes], argument: T, source: str, keep: str = "") -> bytes:
+def _in_worker(function: Callable[[T], bytes], argument: T, source: str) -> bytes:
     return worker.call(
         function,
         argument,
@@ -27,18 +26,17 @@ def _in_worker(function: Callable[[T], bytes], argument: T, source: str, keep: s
         error=UnsupportedError,
         place=source,
         remedy=_REMEDY,
-        keep=keep,
+        keep="llvm" if CAN_FORK else "",
     )
 
 
 def checked_bitcode(text: str, source: str) -> bytes:
     """Text as bitcode, once LLVM's verifier has passed it."""
-    return _in_worker(to_bitcode, text, source, keep="llvm")
+    return _in_worker(to_bitcode, text, source)
 
 
 def from_llvm(data: bytes, source: str) -> Module:
     """A valid module from text or bitcode. It uses whichever extensions express the IR best."""
-    # Each module gets a fresh process: the back end remembers the labels of earlier ones, and reuses their ids.
     binary = _in_worker(run_back_end, data, source)
     try:
         return validate(trim_capabilities(repaired(lower_builtin_calls(Module.from_binary(binary, source)))))

@@ -1,6 +1,9 @@
 """Drive LLVM. Everything here runs in a worker process, because LLVM exits or crashes on input that it dislikes."""
 
+import os
 import re
+import signal
+import tempfile
 from functools import cache
 from typing import Any
 
@@ -9,6 +12,9 @@ from anyspv.llvm.writer.intrinsics import expand_intrinsics
 from anyspv.llvm.writer.odd_integers import ODD_TYPE, widen_integers
 from anyspv.spirv.foreign import BITCODE_MAGIC
 from anyspv.transforms.builtin_calls import DISGUISE, is_builtin
+
+TIME_LIMIT = 600  # seconds for one call
+CAN_FORK = hasattr(os, "fork")  # and so serve many calls from one worker
 
 # The back end writes with all of these and `retarget` applies the policy, so that both follow one set of rules.
 # At 1.3 it has sub-groups, yet spells nothing in a way that a later version only made shorter.
@@ -63,6 +69,24 @@ def _with_names(module: Any, machine: Any) -> str:
     return str(module)
 
 
+def _emit(machine: Any, module: Any) -> bytes:
+    """The back end remembers the labels of earlier modules and reuses their ids, so each needs a process."""
+    if not CAN_FORK:
+        return bytes(machine.emit_object(module))
+    with tempfile.TemporaryFile(buffering=0) as result:
+        if not (child := os.fork()):
+            try:
+                signal.alarm(TIME_LIMIT)
+                result.write(machine.emit_object(module))
+                os._exit(0)
+            finally:
+                os._exit(1)
+        if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+            raise UnsupportedError(f"LLVM's back end {'crashed on' if status < 0 else 'refused'} it")
+        result.seek(0)
+        return result.read()
+
+
 def to_bitcode(text: str) -> bytes:
     return bytes(_read(text, "it has no valid form in LLVM IR").as_bitcode())
 
@@ -83,4 +107,4 @@ def run_back_end(data: bytes) -> bytes:
         text = _with_names(module, machine)
     module = _read(widen_integers(expand_intrinsics(text)), "its integers or intrinsics could not be rewritten")
     module.triple = _TRIPLE
-    return bytes(machine.emit_object(module))
+    return _emit(machine, module)

@@ -1,22 +1,23 @@
-"""Spell out the intrinsics, and the uses of i1, that LLVM's SPIR-V back end refuses or gets wrong."""
+"""Spell out the intrinsics, i1 arithmetic and printf calls that LLVM's SPIR-V back end refuses or gets wrong."""
 
 import re
 from collections.abc import Callable
 from functools import partial, reduce
 
-from anyspv.llvm.text import Builder, Value, as_integers, constant, like, scalar, width
+from anyspv.llvm.text import Builder, Value, as_integers, constant, like, scalar, suffix, width
 from anyspv.llvm.writer.odd_integers import is_odd, widened
 from anyspv.llvm.writer.syntax import Line, rewrite_lines
+from anyspv.transforms.builtin_calls import DISGUISE
 
-_WANTED = re.compile(r"@llvm\.|\bi1\b")
+_WANTED = re.compile(r"@llvm\.|printf|\bi1\b")
 _NOTHING = Value("void", "")
 _HINTS = (
-    "llvm.lifetime.",
-    "llvm.invariant.end",
-    "llvm.donothing",
-    "llvm.sideeffect",
-    "llvm.prefetch",
-    "llvm.experimental.noalias.",
+    "@llvm.lifetime.",
+    "@llvm.invariant.end",
+    "@llvm.donothing",
+    "@llvm.sideeffect",
+    "@llvm.prefetch",
+    "@llvm.experimental.noalias.",
 )
 _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 # The only defined divisor is true, and the only defined count of a shift is false.
@@ -130,7 +131,7 @@ def _saturating_conversion(signed: bool, f: Builder, result: str, value: Value) 
 
 
 def _in_classes(f: Builder, result: str, value: Value, classes: Value) -> Value:
-    """llvm.is.fpclass. Each class is one range of the bits; the NaNs' ranges come with either sign."""
+    """@llvm.is.fpclass. Each class is one range of the bits; the NaNs' ranges come with either sign."""
     bits, sign = f.reinterpret(value, as_integers(value.type)), 1 << width(value.type) - 1
     normal = 1 << {16: 10, 32: 23, 64: 52}[width(value.type)]
     infinity, quiet = sign - normal, sign - normal // 2
@@ -197,7 +198,7 @@ _TAKING_RESULT_TYPE: dict[str, Callable[..., Value]] = {
 
 
 def _intrinsic(f: Builder, line: Line) -> Value | None:
-    name = line.op.removeprefix("llvm.")
+    name = line.op.removeprefix("@llvm.")
     if line.op.startswith(_HINTS):
         return _NOTHING
     expand = _ALWAYS.get(name) or (_WHEN_ODD.get(name) if is_odd(line.type) else None)
@@ -219,7 +220,20 @@ def _boolean(f: Builder, line: Line) -> Value | None:
     return f.compare(predicate, *(f.resize(value, like(value.type, "i32"), signed=True) for value in line.pair()))
 
 
+def _printf(f: Builder, line: Line) -> Value | None:
+    """The back end crashes on a pointer among variadic arguments, so each list of types gets its own function."""
+    if not line.fields[0].startswith("ptr addrspace(2)"):
+        return None
+    arguments = [line.operand(index) for index in range(len(line.fields))]
+    types = "_".join(suffix(argument.type) for argument in arguments)
+    return f.external("i32", f"@{DISGUISE}__spirv_ocl_printf_R{types}", arguments)
+
+
+def _rewrite(f: Builder, line: Line) -> Value | None:
+    if line.op == "@printf" or line.op.startswith("@_Z18__spirv_ocl_printf"):
+        return _printf(f, line)
+    return _intrinsic(f, line) if line.op.startswith("@llvm.") else _boolean(f, line)
+
+
 def expand_intrinsics(text: str) -> str:
-    return rewrite_lines(
-        text, "expanded", _WANTED, lambda f, line: (_intrinsic if "." in line.op else _boolean)(f, line)
-    )
+    return rewrite_lines(text, "expanded", _WANTED, _rewrite)

@@ -136,7 +136,9 @@ def _rewrite(tainted: set[str], f: Builder, line: Line) -> Value | None:
     elif line.op in ("extractelement", "insertelement") and is_odd(line.operand(-1).type):
         result = line.operand(0).type if line.op == "insertelement" else scalar(line.operand(0).type)
         return f.emit(result, f"{line.op} {', '.join(line.fields[:-1])}, {_unsigned(f, line.operand(-1))}")
-    elif line.op.startswith(("llvm.", "atomicrmw", "cmpxchg")) and ODD_TYPE.search(" ".join([line.type, *line.fields])):
+    elif line.op.startswith(("@llvm.", "atomicrmw", "cmpxchg")) and ODD_TYPE.search(
+        " ".join([line.type, *line.fields])
+    ):
         raise UnsupportedError(f"{line.op} on an integer of odd width cannot be widened", remedy="use 32 or 64 bits")
     return None
 

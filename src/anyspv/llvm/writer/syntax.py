@@ -15,17 +15,17 @@ _ATTRIBUTE = (
 )
 _OPERAND = re.compile(rf"(?:(?!{_TYPE})[a-z_]+ )*({_TYPE})(?: {_ATTRIBUTE})* (.+)")
 _INSTRUCTION = re.compile(rf"  (?:(%{NAME}) = )?(?:(?:no|must)?tail )?([a-z]\w*) (.*)")
-_INTRINSIC = re.compile(r"(.*?)@llvm\.([\w.]+?)(?:\.(?:v\d+)?[ifp]\d+)*\((.*)\)(?: #\d+)?")
+_CALL = re.compile(r"([^@]*)@([\w.]+?)(?:\.(?:v\d+)?[ifp]\d+)*\((.*)\)(?: #\d+)?")
 _PIECES = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|, ')
 
 
 class Line(NamedTuple):
-    """An instruction. A call to an intrinsic has its name, without the types, as `op`: "llvm.ctpop"."""
+    """An instruction. A direct call has its callee, less an intrinsic's types, as `op`: "@llvm.ctpop"."""
 
     result: str | None
     op: str
     fields: list[str]  # what the commas separate, without metadata
-    type: str = ""  # of an intrinsic's result, if a number or a vector
+    type: str = ""  # of a call's result, if a number or a vector
 
     def operand(self, index: int) -> Value:
         """A field that starts with the type of a number, vector or pointer. Raises ValueError for others."""
@@ -60,9 +60,9 @@ def read_line(text: str) -> Line | None:
     if not found:
         return None
     fields = _fields(found[3])
-    if found[2] == "call" and (call := _INTRINSIC.fullmatch(fields[0])):
+    if found[2] == "call" and (call := _CALL.fullmatch(fields[0])):
         result = re.search(rf"({_TYPE}) $", call[1])
-        return Line(found[1], f"llvm.{call[2]}", _fields(call[3]), result[1] if result else "")
+        return Line(found[1], f"@{call[2]}", _fields(call[3]), result[1] if result else "")
     return Line(found[1], found[2], fields)
 
 
@@ -84,4 +84,5 @@ def rewrite_lines(text: str, name: str, wanted: re.Pattern[str], rewrite: Rewrit
             f.lines[-1] = f.lines[-1].replace(value.name, line.result, 1)
         elif line.result:
             f.do(f"{line.result} = select i1 true, {value}, {value}")
-    return "\n".join(f.lines)  # LLVM declares the intrinsics that the new code calls
+    # LLVM declares intrinsics by itself, and the text may have some already.
+    return "\n".join([*f.lines, *(line for symbol, line in f.declarations.items() if "@llvm." not in symbol)])

@@ -68,6 +68,12 @@ def _vector_store(call: Call, half: str | None, rounding: str | None) -> Id:
     return edit.std(OpenCLStd.by_name[name + "_r" * len(modes)], call.type, value, offset, address, *modes)
 
 
+@rewrites(r"__spirv_ocl_printf_R\w+")
+def _printf(call: Call) -> Id:
+    text = call.edit.point_at(call.edit.int_type(8), call.arguments[0])
+    return call.edit.std(OpenCLStd.printf, call.type, text, *call.arguments[1:])
+
+
 @rewrites("(?:__spirv_ocl_)?prefetch")
 def _prefetch(call: Call) -> Id:
     return NO_ID
