@@ -78,6 +78,15 @@ FAULTY = {
         %end = OpLabel
         %y = OpPhi %int %int_2 %entry %int_2 %entry"""),
     ),
+    "narrow-stride": (
+        "narrow-count",
+        kernel(
+            "%e = OpGroupAsyncCopy %event %int_2 %to %from %int_8 %int_1 %null_event",
+            "local_int to, global_int from",
+            declarations="%event = OpTypeEvent",
+            capabilities=["Int64"],
+        ),
+    ),
     "debug-info": ("debug-info", PORTABILITY / "modules/debug_info.spv"),
 }
 

@@ -143,6 +143,13 @@ INVALID = {
     "atomic-float": (text(f"%y = OpAtomicFAddEXT %int %p {ATOMIC} %n"), "float"),
     "scope": (text("OpControlBarrier %int_9 %int_2 %int_0"), "9 is not a scope"),
     "group-operand": (text("%y = OpGroupFAdd %float %int_2 Reduce %n"), "same type"),
+    "copy-of-arrays": (
+        text(
+            "%e = OpGroupAsyncCopy %event %int_2 %null_local_array2_int %p %long_1 %long_1 %null_event",
+            declarations="%event = OpTypeEvent",
+        ),
+        "pointer to an integer or float",
+    ),
     "no-cluster": (text("%y = OpGroupNonUniformIAdd %int %int_3 ClusteredReduce %n"), "cluster size"),
     "image": (text("%y = OpImageQueryOrder %int %p"), "OpTypeImage"),
     # Control flow

@@ -4,6 +4,7 @@ Checks only that each instruction has the shape its grammar gives; `validate` ch
 """
 
 import struct
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -265,7 +266,9 @@ def decode(data: bytes, source: str) -> tuple[Header, list[Instruction]]:
         raise refuse("it does not start with SPIR-V's magic number")
     if len(data) % 4 or len(data) < 4 * HEADER_WORDS:
         raise refuse(f"the file is truncated: {len(data)} bytes are not a header and whole 32-bit words")
-    words = struct.unpack(f"{BYTE_ORDERS[data[:4]]}{len(data) // 4}I", data)
+    words = array("I", data)
+    if words[0] != MAGIC:
+        words.byteswap()
     _, packed, generator, bound, schema = words[:HEADER_WORDS]
     version = (packed >> 16 & 0xFF, packed >> 8 & 0xFF)
     if packed & 0xFF0000FF or version not in VERSIONS:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from anyspv.spirv.grammar import Decoration, Enumerant, Op
-from anyspv.spirv.instruction import Id
+from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.types import Type
 
 if TYPE_CHECKING:
@@ -83,31 +83,38 @@ def fold_integer_op(op: Enumerant, values: Sequence[int], widths: Sequence[int],
         return None
 
 
-def fold_integers(module: "Module") -> dict[int, int]:
-    """Every scalar integer and Boolean constant that the defaults decide.
+def _width(module: "Module", inst: Instruction) -> int:
+    """Bits of a scalar integer or Boolean result, up to 64; 0 for any other."""
+    declared = module.definitions.get(inst.type)
+    if declared is None or declared.op not in (Op.TypeInt, Op.TypeBool):
+        return 0
+    width: int = declared.operands[0] if declared.operands else 1
+    return width if width <= 64 else 0
+
+
+def literal_integer(module: "Module", constant: int) -> int | None:
+    """The value of an integer or Boolean constant that states it outright.
 
     Array lengths come from here, so this must not ask for `module.types`.
     """
-    values: dict[int, int] = {}
-    widths: dict[int, int] = {}  # of types, and of the values found
-    for inst in module.with_opcode(Op.TypeInt, Op.TypeBool, Op.Constant, Op.SpecConstant, Op.SpecConstantOp, *_FIXED):
-        value = None
-        if inst.op in (Op.TypeInt, Op.TypeBool):
-            if 0 < (width := inst.operands[0] if inst.operands else 1) <= 64:
-                widths[inst.id] = width
-        elif inst.type not in widths:
-            continue
-        elif inst.op in (Op.Constant, Op.SpecConstant):
-            value = inst.operands[0] % (1 << widths[inst.type])
-        elif inst.op == Op.SpecConstantOp:
-            inner, *ids = inst.operands
-            if all(type(n) is Id and n in values for n in ids):
-                value = fold_integer_op(inner, [values[n] for n in ids], [widths[n] for n in ids], widths[inst.type])
-        else:
-            value = _FIXED.get(inst.op)
-        if value is not None:
-            values[inst.id], widths[inst.id] = value, widths[inst.type]
-    return values
+    inst = module.definitions.get(constant)
+    if inst is None or not (width := _width(module, inst)):
+        return None
+    return int(inst.operands[0]) % (1 << width) if inst.op in (Op.Constant, Op.SpecConstant) else _FIXED.get(inst.op)
+
+
+def fold_integers(module: "Module") -> dict[int, int]:
+    """Every scalar integer and Boolean OpSpecConstantOp that the defaults decide."""
+    folded: dict[int, int] = {}
+    for inst in module.with_opcode(Op.SpecConstantOp):
+        inner, *ids = inst.operands
+        found = [folded.get(n, literal_integer(module, n)) if type(n) is Id else None for n in ids]
+        values = [value for value in found if value is not None]
+        if len(values) == len(ids) and (width := _width(module, inst)):
+            widths = [_width(module, module.definitions[n]) for n in ids]
+            if (value := fold_integer_op(inner, values, widths, width)) is not None:
+                folded[inst.id] = value
+    return folded
 
 
 def read_spec_constants(module: "Module") -> tuple[SpecConstant, ...]:

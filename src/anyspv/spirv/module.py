@@ -1,15 +1,16 @@
 """A SPIR-V module: a flat, unchanging list of instructions, and indexes built from it on demand."""
 
 import hashlib
+from array import array
 from collections import defaultdict
-from collections.abc import Container, Iterable, KeysView, Mapping
+from collections.abc import Container, Iterable, KeysView, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from anyspv.errors import Error
 from anyspv.spirv import binary
-from anyspv.spirv.constants import SpecConstant, fold_integers, read_spec_constants
+from anyspv.spirv.constants import SpecConstant, fold_integers, literal_integer, read_spec_constants
 from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, LinkageType, Op, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.signature import Signature, read_signatures
@@ -110,8 +111,8 @@ class Module:
         return frozenset(inst.operands[-1] for inst in self.with_opcode(Op.Capability, Op.ConditionalCapabilityINTEL))
 
     @cached_property
-    def _positions(self) -> Mapping[Enumerant, list[int]]:
-        positions = defaultdict(list)
+    def _positions(self) -> Mapping[Enumerant, Sequence[int]]:
+        positions: dict[Enumerant, array[int]] = defaultdict(lambda: array("I"))
         for position, inst in enumerate(self.instructions):
             positions[inst.op].append(position)
         return dict(positions)
@@ -183,7 +184,7 @@ class Module:
 
     def integer(self, constant: int) -> int | None:
         """The unsigned value of an integer or Boolean constant, or a specialisation constant's default."""
-        return self._integers.get(constant)
+        return self._integers.get(constant, literal_integer(self, constant))
 
     @cached_property
     def names(self) -> Mapping[int, str]:

@@ -200,7 +200,7 @@ for _operations, _type in (
     for _name in _operations.split():
         _uniform = f"Group{_name}" if f"OpGroup{_name}" in Op.by_name else f"Group{_name}KHR"
         _define(f"{_uniform} GroupNonUniform{_name}", _type, _SCOPE, RESULT, INTS)
-_define("GroupAsyncCopy", EVENT, _SCOPE, POINTER & WRITABLE, POINTER & pointee_like(2), INT, INT, EVENT)
+_define("GroupAsyncCopy", EVENT, _SCOPE, pointer_to(NUMBERS) & WRITABLE, POINTER & pointee_like(2), INT, INT, EVENT)
 _define("UntypedGroupAsyncCopyKHR", EVENT, _SCOPE, POINTER & WRITABLE, POINTER, INT, INT, INT, EVENT)
 _define("GroupWaitEvents", NO_RESULT, _SCOPE, INT, POINTER)
 _define("GroupAll GroupAny GroupNonUniformAll GroupNonUniformAny GroupNonUniformElect", BOOL, _SCOPE, BOOL)

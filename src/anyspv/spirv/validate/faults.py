@@ -16,7 +16,7 @@ from anyspv.spirv.validate.debug_info import ill_typed_debug_info
 from anyspv.spirv.validate.functions import MERGES, dominators_of
 from anyspv.spirv.validate.rules import differ_in_pointee
 
-FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "order", "phi"]
+FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "order", "phi", "narrow-count"]
 
 
 class Fault(NamedTuple):
@@ -26,6 +26,7 @@ class Fault(NamedTuple):
     remedy: str  # what `repairs.repaired` does about it
 
 
+COPY_COUNTS = slice(3, 5)  # the operands of OpGroupAsyncCopy that give its length and stride
 _DROPPED_MERGE = "dropped it, as in a kernel it is only a hint"
 _MUST_PRECEDE = {
     Op.LoopMerge: (Op.Branch, Op.BranchConditional),
@@ -157,6 +158,12 @@ def _phis(module: Module) -> Iterator[Fault]:
             yield Fault("phi", inst, "it lists a predecessor more than once", "listed each once")
 
 
+def _copy_counts(module: Module) -> Iterator[Fault]:
+    for inst in module.with_opcode(Op.GroupAsyncCopy):
+        if any(module.type_of(count).width != 64 for count in inst.operands[COPY_COUNTS]):
+            yield Fault("narrow-count", inst, "its count or stride is narrower than an address", "widened it")
+
+
 _FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
     _merges,
     _debug_info,
@@ -167,6 +174,7 @@ _FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
     _block_order,
     _variable_order,
     _phis,
+    _copy_counts,
 )
 
 

@@ -8,6 +8,7 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Block, Function, Module
 from anyspv.spirv.sections import EXTENDED_OPS, SECTION_OF, SPEC_CONSTANT_OPS, VARIABLE_OPS, Section
 from anyspv.spirv.validate.faults import (
+    COPY_COUNTS,
     Fault,
     FaultKind,
     early_blocks,
@@ -116,6 +117,21 @@ def _shorten_phis(module: Module, faults: Faults) -> Iterator[Instruction]:
             yield inst
 
 
+def _widen_counts(module: Module, faults: Faults) -> Iterator[Instruction]:
+    fresh = map(Id, itertools.count(module.header.bound))
+    declared = next((inst.id for inst in module.with_opcode(Op.TypeInt) if inst.operands[0] == 64), None)
+    long = declared or next(fresh)
+    for inst in module.instructions:
+        if inst.op == Op.Function and not declared:
+            yield Instruction(Op.TypeInt, NO_ID, declared := long, (64, 0))
+        operands = list(inst.operands)
+        for position in range(len(operands))[COPY_COUNTS] if inst.op == Op.GroupAsyncCopy else ():
+            if module.type_of(operands[position]).width != 64:
+                yield Instruction(Op.UConvert, long, widened := next(fresh), (operands[position],))
+                operands[position] = widened
+        yield inst._replace(operands=tuple(operands))
+
+
 _REPAIRS: dict[FaultKind, Callable[[Module, Faults], Iterator[Instruction]]] = {
     "merge": _drop_merges,
     "debug-info": _drop_debug_info,
@@ -124,6 +140,7 @@ _REPAIRS: dict[FaultKind, Callable[[Module, Faults], Iterator[Instruction]]] = {
     "constant": _mend_constants,
     "order": _sort_code,
     "phi": _shorten_phis,
+    "narrow-count": _widen_counts,
 }
 
 
