@@ -100,19 +100,20 @@ def test_correct_uses_of_local_memory_are_no_fault(level):
         typedef struct { char tag; int value; } padded;
         kernel void fine(global int *out, global const int *in) {
             local padded records[8];
-            local int4 lanes[8];
+            local int4 lanes[8], pairs[8];
             local int copied[8], count;
             int i = get_local_id(0), other = 7 - i;
             if (i == 0) count = 0;
             records[i].tag = 1, records[i].value = i;
-            lanes[i].y = 10 * i;
+            lanes[i].y = 4 * i;
+            pairs[i].xz = (int2)(0, 6 * i);
             event_t done = async_work_group_copy(copied, in, 8, 0);
             wait_group_events(1, &done);
             barrier(CLK_LOCAL_MEM_FENCE);
             padded whole = records[other];
             atomic_inc(&count);
             barrier(CLK_LOCAL_MEM_FENCE);
-            out[i] = whole.value + lanes[other].y + copied[other] + count;
+            out[i] = whole.value + lanes[other].y + pairs[other].z + copied[other] + count;
         }"""
     out = np.zeros(8, np.int32)
 

@@ -166,6 +166,11 @@ CASES = [
          "uninitialised read: it reads 4 bytes at offset 24 .* never written", declarations=TILE),
     case("unwritten-in-a-later-group", [below("group_id", "n", FILL), BARRIER, read("p", "local", "tile", "lid")], 2, 1,
          r"work-item 8 \(local id 0 in work-group 1\).*never written", declarations=TILE),
+    case("unwritten-vector-sum", ["%p = OpBitcast %local_int4 %scratch", below("lid", "n", "OpStore %p %int4_0"),
+                                  BARRIER, below("lid", "long_1", """%old = OpLoad %int4 %p
+                                                                     %new = OpIAdd %int4 %old %int4_1
+                                                                     OpStore %p %new""", "add")], 1, 0,
+         "never written"),
     case("unwritten-counter", [below("lid", "n", "OpStore %scratch %int_0"), BARRIER,
                                "%x = OpAtomicIIncrement %int %scratch %int_2 %int_0"], 1, 0, "never written"),
     *(case(f"division-{op}", ["%by = OpISub %long %gid %n", f"%x = Op{op} %long %long_7 %by"], 16, 11,

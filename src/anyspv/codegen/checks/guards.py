@@ -25,7 +25,7 @@ from anyspv.spirv.module import Module
 VERBS = {
     "read": "reads",
     "copy": "reads",  # a vector or aggregate, whose padding need not have been written
-    "edit": "reads",  # a vector, only to replace one lane: the others need not have been written
+    "edit": "reads",  # a vector, only to replace some lanes: the others need not have been written
     "write": "writes",
     "atomic_read": "reads",
     "atomic_write": "writes",
@@ -53,7 +53,9 @@ _DIVISION = re.compile(rf"{_RESULT}[su](?:div|rem) {_TYPE} (?:<[^>]*>|splat \(.*
 _ALLOCA = re.compile(rf"^{_RESULT}alloca (?:\[(?P<count>\d+) x i8\]|{_TYPE}), align (?P<alignment>\d+)", re.MULTILINE)
 _CALLEE = re.compile(r"[^@\"]*(@[\w.]+)\((?:i32 (\d+))?")
 _FUNCTION = re.compile(r"^(define [^@\n]*(@[\w.]+)\([^\n]*(?:\n[\w.]+:)?)\n(.*?)\n}$", re.MULTILINE | re.DOTALL)
-_EDITED = re.compile(r"= insertelement <[^>]+> (%[\w.]+),")
+_VECTOR_LOAD = re.compile(r" *(%[\w.]+) = load (?:volatile )?<[^>]+>, ptr(?: addrspace\(\d\))? ([%@\w.]+)")
+_LANE_MOVE = re.compile(r" *(%[\w.]+) = (?:insertelement|extractelement|shufflevector|freeze) (.*)")
+_REGISTER = re.compile(r"%[\w.]+")
 _DATA_ADDRESS = re.compile(
     r"^ *(%[\w.]+) = (call ptr addrspace\(1\) @anyspv\.program_data\(\))$"
     r"(?:\n *(%[\w.]+) = getelementptr i8, ptr addrspace\(1\) \1, i64 (\d+)$)?",
@@ -95,6 +97,20 @@ def _promised_alignment(position: Position) -> int:
     inst = position.instruction
     operands = inst.operands[{Op.Load: 1, Op.Store: 2}.get(inst.op, len(inst.operands)) :]
     return int(operands[1]) if operands and operands[0] & MemoryAccess.Aligned else 1
+
+
+def _edited_vectors(body: str) -> set[str]:
+    """The loads whose lanes are only moved about and stored back, which is how compilers write `v.xy = ...`."""
+    loads: dict[str, set[tuple[str, str]]] = {}  # for each register, the loads that it has lanes of, with their address
+    edited = set()
+    for line in body.split("\n"):
+        if found := _VECTOR_LOAD.match(line):
+            loads[found[1]] = {(found[1], found[2])}
+        elif found := _LANE_MOVE.match(line):
+            loads[found[1]] = {load for name in _REGISTER.findall(found[2]) for load in loads.get(name, ())}
+        elif (found := _ACCESS_PATTERNS["write"].match(line)) and (stored := _REGISTER.search(line)):
+            edited |= {result for result, address in loads.get(stored[0], ()) if address == found["address"]}
+    return edited
 
 
 class _Guards:
@@ -171,7 +187,7 @@ class _Guards:
         header, symbol, body = found.groups()
         borrows, trusted = symbol.startswith(_BORROWS_POSITION), symbol.startswith(_TRUSTED)
         self.position, self.promised = _POSITION if borrows else "-1", 1
-        self.edited = set(_EDITED.findall(body))
+        self.edited = _edited_vectors(body)
         self.allocas = {
             each["result"]: (int(each["count"] or _size_of(each["type"])), int(each["alignment"]))
             for each in _ALLOCA.finditer(body)
