@@ -18,7 +18,9 @@ import anyspv
 
 PAGES = [
     "docs/api.md",
+    "docs/checked.md",
     "docs/cpu.md",
+    "docs/cuda.md",
     "docs/dask.md",
     "docs/tutorial.md",
 ]
