@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from operator import attrgetter
-from time import perf_counter_ns
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Options, Span
 from anyspv.adapters.cpu import memory, ranges
-from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, pool
+from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, Job, job, pool
 from anyspv.adapters.cpu.variants import Variant, Variants
 from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT, Facts
 from anyspv.codegen.entry import Field, argument_fields
@@ -30,7 +29,8 @@ _WORD = struct.Struct("Q")
 _INTEGER_CODES = {"i8": "b", "i16": "h", "i32": "i", "i64": "q"}
 
 
-class Finished(NamedTuple):
+@dataclass(slots=True)
+class Finished:
     nanoseconds: int
 
     def wait(self) -> None:
@@ -50,7 +50,7 @@ class _Part:
     last_ns: int = SHORT_LAUNCH_NS
 
 
-_Step = tuple[_Part, Facts, bytes]  # the bytes are the launch words and the arguments
+_Step = tuple[_Part, Facts, Job]
 
 
 def _reader(fields: list[Field]) -> Callable[[bytes], tuple[int, ...]]:
@@ -131,7 +131,8 @@ class CpuKernel:
             placed = bytearray(block)
             for offset, start in part.local_starts:
                 _WORD.pack_into(placed, offset, start)
-            steps.append((part, facts, part.layout.header + placed))
+            header, units, scratch_size = part.layout
+            steps.append((part, facts, job(part.variant.address, header + placed, scratch_size, units)))
             if not part.variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
                 return steps[-1:]
         return steps
@@ -144,17 +145,11 @@ class CpuKernel:
                 self._launches.clear()
         key = (grid, block, *map(_nbytes, spans.values()))
         elapsed = 0
-        for part, facts, launch in self._launches.get(key) or _remember(
-            self._launches, key, self._prepare(grid, *arguments)
-        ):
+        steps = self._launches.get(key) or _remember(self._launches, key, self._prepare(grid, block, spans))
+        for part, facts, prepared in steps:
             variant = self._latest = part.variant
-            _, units, scratch_size = part.layout
-            started = perf_counter_ns()
             try:
-                self._pool.run(
-                    variant.address, launch, scratch_size, units, part.last_ns < SHORT_LAUNCH_NS, (self, spans)
-                )
-                part.last_ns = perf_counter_ns() - started
+                part.last_ns = self._pool.run(prepared, part.last_ns < SHORT_LAUNCH_NS, (self, spans))
             finally:
                 if variant.formats:
                     flush_printed(self._print_buffer, variant.formats)

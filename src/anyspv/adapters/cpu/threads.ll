@@ -14,6 +14,7 @@
 @launch = internal global ptr null
 @scratch = internal global ptr null
 @scratch_size = internal global i64 0
+@started = internal global i64 0
 @total = internal global i64 0
 @mutex = internal global [128 x i8] zeroinitializer, align 128
 @signal = internal global [128 x i8] zeroinitializer, align 128
@@ -38,6 +39,14 @@ define internal i64 @now() noinline nounwind {
   %whole = mul i64 %seconds, 1000000000
   %result = add i64 %whole, %fraction
   ret i64 %result
+}
+
+define internal i64 @time_taken() nounwind {
+  %now = call i64 @now()
+  %started = load i64, ptr @started
+  %took = sub i64 %now, %started
+  %nonzero = or i64 %took, 1
+  ret i64 %nonzero
 }
 
 define void @pool_reset(i32 %clock, i64 %threads) nounwind {
@@ -152,8 +161,8 @@ get_up:
   br label %look
 }
 
-; Go on with the job for about 20 milliseconds. Gives 1 when it is finished and no helper still works on it.
-define i32 @pool_continue() noinline nounwind {
+; Go on with the job for about 20 milliseconds. Gives the time it took, or 0 while any thread is still at it.
+define i64 @pool_continue() noinline nounwind {
 entry:
   %start = call i64 @now()
   %deadline = add i64 %start, 20000000
@@ -180,34 +189,47 @@ doze:
   %late = icmp ugt i64 %time, %deadline
   br i1 %late, label %unfinished, label %poll
 finished:
-  ret i32 1
+  %took = call i64 @time_taken()
+  ret i64 %took
 unfinished:
-  ret i32 0
+  ret i64 0
+}
+
+define void @pool_use(ptr %scratch) nounwind {
+  store ptr %scratch, ptr @scratch
+  ret void
 }
 
 ; Open a job and go on with it. Helpers are invited only if it outlasts `patience`.
-define i32 @pool_start(ptr %function, ptr %launch, ptr %scratch, i64 %size, i64 %total, i64 %patience) nounwind {
+; A job is a function, a scratch size and a number of units, and then the launch words.
+define i64 @pool_start(ptr %job, i64 %patience) nounwind {
 entry:
+  %head = load { ptr, i64, i64 }, ptr %job
+  %function = extractvalue { ptr, i64, i64 } %head, 0
+  %size = extractvalue { ptr, i64, i64 } %head, 1
+  %total = extractvalue { ptr, i64, i64 } %head, 2
+  %launch = getelementptr i64, ptr %job, i64 4
+  %start = call i64 @now()
+  store i64 %start, ptr @started
   store ptr %function, ptr @function
   store ptr %launch, ptr @launch
-  store ptr %scratch, ptr @scratch
   store i64 %size, ptr @scratch_size
   store i64 %total, ptr @total
   store atomic i64 0, ptr @next monotonic, align 8
   %patient = icmp ne i64 %patience, 0
   br i1 %patient, label %alone, label %together
 alone:
-  %start = call i64 @now()
   %deadline = add i64 %start, %patience
   %exhausted = call i1 @work(i64 0, i64 %start, i64 %deadline)
   br i1 %exhausted, label %finished, label %together
 together:
   store atomic i64 1, ptr @open seq_cst, align 8
   call void @invite()
-  %result = call i32 @pool_continue()
-  ret i32 %result
+  %result = call i64 @pool_continue()
+  ret i64 %result
 finished:
-  ret i32 1
+  %took = call i64 @time_taken()
+  ret i64 %took
 }
 
 ; Hand out no more units.

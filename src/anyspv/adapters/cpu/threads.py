@@ -3,13 +3,14 @@
 import ctypes
 import math
 import os
+import struct
 import threading
 import time
 from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyspv import cache as disk
 from anyspv.adapters.cpu import memory, native
@@ -18,17 +19,29 @@ from anyspv.errors import ArgumentError
 from anyspv.llvm.data import MAX_ALIGNMENT
 
 MAX_THREADS = 1024
-KEPT_SCRATCH_BYTES = 64 << 20  # more is given back after the launch
+KEPT_SCRATCH_BYTES = 16 << 20  # for each thread; more is given back after the launch
 SHORT_LAUNCH_NS = 20_000  # about what waking another thread costs
 
-_I64, _ADDRESS = ctypes.c_int64, ctypes.c_void_p
+_I64 = ctypes.c_int64
 _PROTOTYPES: dict[str, Any] = {
     "pool_reset": ctypes.CFUNCTYPE(None, ctypes.c_int32, _I64),
     "pool_serve": ctypes.CFUNCTYPE(None, _I64),
-    "pool_start": ctypes.CFUNCTYPE(ctypes.c_int32, _ADDRESS, ctypes.c_char_p, _ADDRESS, _I64, _I64, _I64),
-    "pool_continue": ctypes.CFUNCTYPE(ctypes.c_int32),
+    "pool_use": ctypes.CFUNCTYPE(None, ctypes.c_void_p),
+    "pool_start": ctypes.CFUNCTYPE(_I64, ctypes.c_char_p, _I64),
+    "pool_continue": ctypes.CFUNCTYPE(_I64),
     "pool_cancel": ctypes.CFUNCTYPE(None),
 }
+
+
+class Job(NamedTuple):
+    packed: bytes
+    scratch_size: int
+    units: int
+
+
+def job(function: int, launch: bytes, scratch_size: int, units: int) -> Job:
+    """A call of `function` on every unit; see codegen/cpu/plan.py."""
+    return Job(struct.pack("4Q", function, scratch_size, units, 0) + launch, scratch_size, units)
 
 
 def thread_count() -> int:
@@ -61,7 +74,7 @@ class Pool:
         functions: dict[str, Callable[..., int]] = {
             name: kind(self._library[name]) for name, kind in _PROTOTYPES.items()
         }
-        self._reset, self._serve, self._start, self._continue, self.cancel = functions.values()
+        self._reset, self._serve, self._use, self._start, self._continue, self.cancel = functions.values()
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -70,7 +83,8 @@ class Pool:
         self.threads = thread_count()
         self._reset(time.CLOCK_MONOTONIC, self.threads)
         self._helpers = 0
-        self._scratch = memory.HostBuffer(0, 0)
+        self._scratch: object = None
+        self._room = 0  # in the scratch, for each thread
         self._unfinished: object = None
 
     def _add_helpers(self) -> None:
@@ -78,35 +92,37 @@ class Pool:
             self._helpers += 1
             threading.Thread(target=self._serve, args=(self._helpers,), name="anyspv-cpu", daemon=True).start()
 
-    def _stop(self) -> None:
-        self.cancel()
-        while not self._continue():
+    def _finish(self) -> int:
+        while not (elapsed := self._continue()):
             pass
         self._unfinished = None
+        return elapsed
 
-    def run(self, function: int, launch: bytes, scratch_size: int, units: int, short: bool, keep: object) -> None:
-        """Call `function` on all units. `keep` is what must stay alive meanwhile; `short` says it ended soon last time.
+    def run(self, job: Job, short: bool, keep: object) -> int:
+        """Returns the nanoseconds taken. `keep` must stay alive meanwhile; `short` says the job ended soon last time.
 
         Python gets control every few milliseconds, so a signal's exception ends the launch between units.
         """
-        if self._unfinished:  # a second interrupt came while the last launch was stopping
-            self._stop()
-        if self._helpers < self.threads - 1 and units > 1:
+        packed, scratch_size, units = job
+        if self._unfinished:  # a second interrupt came while it was stopping, or a signal handler is the caller
+            self._finish()
+        if units > 1 and self._helpers < self.threads - 1:
             self._add_helpers()
-        if self._scratch.nbytes < scratch_size * self.threads:
-            self._scratch = memory.allocate(scratch_size * self.threads, MAX_ALIGNMENT, dense=False)
-        patience = 1 << 62 if units == 1 else SHORT_LAUNCH_NS if short else 0
+        if scratch_size > self._room:
+            scratch = memory.allocate(scratch_size * self.threads, MAX_ALIGNMENT, dense=False)
+            self._use(scratch.address)
+            self._scratch, self._room = scratch, scratch_size
         try:
-            self._unfinished = (launch, keep)
-            if not self._start(function, launch, self._scratch.address, scratch_size, units, patience):
-                while not self._continue():
-                    pass
+            self._unfinished = (packed, keep, self._scratch)
+            elapsed = self._start(packed, 1 << 62 if units == 1 else short * SHORT_LAUNCH_NS) or self._finish()
             self._unfinished = None
+            return elapsed
         finally:
+            if self._room > KEPT_SCRATCH_BYTES:
+                self._scratch, self._room = None, 0
             if self._unfinished:
-                self._stop()
-            if self._scratch.nbytes > KEPT_SCRATCH_BYTES:
-                self._scratch = memory.HostBuffer(0, 0)
+                self.cancel()
+                self._finish()
 
 
 pool = cache(Pool)

@@ -16,7 +16,7 @@ from anyspv.adapters.cpu import memory, native, ranges
 from anyspv.adapters.cpu.checked import arrays
 from anyspv.adapters.cpu.checked.faults import Scene
 from anyspv.adapters.cpu.program import CpuProgram, Finished, flush_printed
-from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, pool
+from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, job, pool
 from anyspv.adapters.cpu.variants import machine_code
 from anyspv.codegen.checks import protocol
 from anyspv.codegen.checks.compiler import CheckedCode, generate_checked
@@ -141,9 +141,8 @@ class CheckedKernel:
 
     def _run(self, layout: ranges.Layout, block: bytes, keep: object) -> None:
         header, units, scratch_size = layout
-        short, started = self._last_ns < SHORT_LAUNCH_NS, time.perf_counter_ns()
-        self._pool.run(self._compiled[1][RUN_SYMBOL], header + block, scratch_size, units, short, keep)
-        self._last_ns = time.perf_counter_ns() - started
+        prepared = job(self._compiled[1][RUN_SYMBOL], header + block, scratch_size, units)
+        self._last_ns = self._pool.run(prepared, self._last_ns < SHORT_LAUNCH_NS, keep)
 
     def _watch(self, running: Future[None], report: memoryview, deadline: float) -> bool:
         """Whether it ended in time. If not, or at Ctrl-C, it is told to stop."""
