@@ -25,8 +25,8 @@ def on_anyspv(name, resident):
     return lambda: kernel(y, x, 2.0, ITEMS, global_size=(ITEMS,), local_size=(64,)).wait()
 
 
-def on_pyopencl():
-    """At its best: the arguments are set once, and the queue keeps no times."""
+def on_pyopencl(preset):
+    """The queue keeps no times. With `preset` the arguments are set once, and not passed at each launch."""
     anyspv.device("opencl:intel")  # finds the driver that pip installed
     import pyopencl as cl
 
@@ -34,12 +34,15 @@ def on_pyopencl():
     context = cl.Context(next(each for each in cl.get_platforms() if "Intel" in each.name).get_devices()[:1])
     queue, kernel = cl.CommandQueue(context), cl.Kernel(cl.Program(context, SAXPY.read_bytes()).build(), "saxpy")
     buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(ITEMS, np.float32)) for _ in "yx"]
+    if not preset:
+        kernel.set_scalar_arg_dtypes([None, None, np.float32, np.int32])
+        return lambda: kernel(queue, (ITEMS,), (64,), *buffers, 2.0, ITEMS).wait()
     kernel.set_args(*buffers, np.float32(2), np.int32(ITEMS))
     return partial(lambda *held: cl.enqueue_nd_range_kernel(queue, kernel, (ITEMS,), (64,)).wait(), context, buffers)
 
 
 def main():
-    launches = {"PyOpenCL on Intel's runtime": on_pyopencl()}
+    launches = {"PyOpenCL on Intel's": on_pyopencl(False), "the same, arguments preset": on_pyopencl(True)}
     for name in sys.argv[1:] or ["cpu"]:
         launches[f"{name}, device arrays"] = on_anyspv(name, resident=True)
         launches[f"{name}, NumPy arrays"] = on_anyspv(name, resident=False)
