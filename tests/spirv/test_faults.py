@@ -19,6 +19,20 @@ FAULTY = {
         OpBranchConditional %again %loop %end
         %end = OpLabel"""),
     ),
+    "merge-is-continue": (
+        "merge",
+        kernel("OpBranch %a %a = OpLabel OpLoopMerge %b %b None OpBranch %b %b = OpLabel\nOpBranch %a"),
+    ),
+    "shared-merge": (
+        "merge",
+        kernel("""
+        OpSelectionMerge %end None
+        OpBranchConditional %true %inner %end
+        %inner = OpLabel
+        OpSelectionMerge %end None
+        OpBranchConditional %false %end %end
+        %end = OpLabel"""),
+    ),
     "signed-integer": (
         "type",
         kernel(

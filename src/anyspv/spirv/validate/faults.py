@@ -13,7 +13,7 @@ from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, SPEC_CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.spirv.validate.debug_info import ill_typed_debug_info
-from anyspv.spirv.validate.functions import MERGES, dominators_of
+from anyspv.spirv.validate.functions import MERGES, dominators_of, targets
 from anyspv.spirv.validate.rules import differ_in_pointee
 
 FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "order", "phi", "narrow-count"]
@@ -48,11 +48,22 @@ def _merges(module: Module) -> Iterator[Fault]:
         for inst, following in pairwise(inst for inst in module.instructions if inst.op not in LINE_OPS):
             if inst.op in _MUST_PRECEDE and following.op not in _MUST_PRECEDE[inst.op]:
                 yield Fault("merge", inst, f"{inst.op} is not just before its block's branch", _DROPPED_MERGE)
-        claimed: set[Id] = set()
-        for inst in module.with_opcode(*MERGES):
-            if inst.operands[0] in claimed:
-                yield Fault("merge", inst, "its merge block is already that of another construct", _DROPPED_MERGE)
-            claimed.add(inst.operands[0])
+
+
+def _merge_blocks(module: Module) -> Iterator[Fault]:
+    if module.opcodes.isdisjoint(MERGES):
+        return
+    claimed: set[Id] = set()
+    for inst in module.with_opcode(Op.Label, *MERGES):
+        if inst.op == Op.Label:
+            header = inst.id
+            continue
+        merge, *continued = targets(inst)
+        if merge in claimed or merge in (header, *continued):
+            yield Fault(
+                "merge", inst, "its merge block already has a role in this or another construct", _DROPPED_MERGE
+            )
+        claimed.add(merge)
 
 
 def _debug_info(module: Module) -> Iterator[Fault]:
@@ -166,6 +177,7 @@ def _copy_counts(module: Module) -> Iterator[Fault]:
 
 _FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
     _merges,
+    _merge_blocks,
     _debug_info,
     _interfaces,
     _types,
