@@ -194,3 +194,9 @@ def test_the_library_keeps_its_accuracy_on_the_least_device(name, ulps):
     x = np.geomspace(1e-6, 80 if name == "exp" else 1e30, 2000).astype(np.float32)
     want = getattr(np, name)(x.astype(np.float64)).astype(np.float32)
     assert_same(extended(vulkan_device("least"), name, x), want, True, ulps)
+
+
+def test_fmod_survives_a_remainder_that_is_flushed_on_the_way():
+    x, y = np.float32([4.1278767585754395]), np.float32([1.0830944789051925e-36])
+    apply(vulkan_device(), "OpExtInst", [x, y], out := np.zeros_like(x), tail="%std fmod")
+    assert out.tolist() == np.fmod(x, y).tolist() != [0]

@@ -11,8 +11,8 @@ def _divide(a: Value, b: Value) -> tuple[Value, Value]:
     """The quotient and the exact remainder of magnitudes, where the quotient is within `_longest_quotient`."""
     nearest = select(a < b, 0, rint(a / b))
     rest = select(a < b, a, fused(-nearest, b, a))
-    over = rest < 0
-    return select(over, nearest - 1, nearest), select(over, rest + b, rest)
+    whole = select(has_sign(rest), nearest - 1, nearest)  # where denormals are flushed, `rest` keeps only its sign
+    return whole, select(a < b, a, fused(-whole, b, a))
 
 
 def _longest_quotient(type: Scalar) -> int:
