@@ -35,8 +35,8 @@ def fitted(module, environment):
 
 
 def for_cpu(module):
-    for kernel in anyspv.build(module, device="cpu").values():
-        kernel.compile()
+    widths = [kernel.report["width"] for kernel in anyspv.build(module, device="cpu").values()]
+    return {"kernels": len(widths), "vectorised": sum(width > 1 for width in widths)}
 
 
 def for_vulkan(module):
@@ -67,9 +67,9 @@ TARGETS = {
 }
 
 
-def verdict(compile_for, path):
+def verdict(compile_for, path, counts):
     try:
-        compile_for(anyspv.load(path))
+        counts.update(compile_for(anyspv.load(path)))
     except anyspv.UnsupportedError as error:
         return "refused", error.cause
     except Exception as error:
@@ -94,11 +94,12 @@ def main():
     for target in options.targets:
         counts, start = Counter(), time.perf_counter()
         for path in paths:
-            outcome, cause = verdict(TARGETS[target], path)
+            outcome, cause = verdict(TARGETS[target], path, counts)
             counts[outcome] += 1
             if cause:
                 print(f"{target} {outcome} {Path(path).name}: {' '.join(cause.split())[:300]}", flush=True)
         tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("valid", "refused", "failed"))
+        tally += f"; {counts['vectorised']} of {counts['kernels']} kernels vectorised" * ("kernels" in counts)
         print(f"{target}: of {len(paths)} modules, {tally}, in {time.perf_counter() - start:.0f} s")
         failures += counts["failed"]
     return bool(failures)
