@@ -142,6 +142,29 @@ def test_printf_takes_strings_in_both_directions(capsys):
     assert capsys.readouterr().out == "hi -4\n"
 
 
+@pytest.mark.parametrize(
+    ("data", "address", "expected"),
+    [
+        pytest.param(
+            "[3 x i16] [i16 5, i16 6, i16 7]", "([3 x i16], ptr addrspace(1) @data, i64 0, i64 2)", 7, id="array"
+        ),
+        pytest.param("{i16, i16, i16} {i16 5, i16 6, i16 7}", "(i8, ptr addrspace(1) @data, i64 2)", 6, id="struct"),
+        pytest.param("i64 196609", "(i16, ptr addrspace(1) @data, i32 1)", 3, id="scalar"),
+    ],
+)
+def test_an_initialiser_points_into_a_variable(data, address, expected):
+    text = ir(
+        "%at = load ptr addrspace(1), ptr addrspace(1) @at\n"
+        "%x = load i16, ptr addrspace(1) %at\nstore i16 %x, ptr addrspace(1) %p"
+    )
+    text += f"\n@data = addrspace(1) global {data}".encode()
+    text += f"\n@at = addrspace(1) global ptr addrspace(1) getelementptr {address}".encode()
+    module, out = anyspv.to_spirv(text), np.zeros(1, np.int16)
+    anyspv.build(anyspv.to_llvm(module))["k"](out, global_size=1)
+    assert out[0] == expected
+    spirv_val(module)
+
+
 def test_a_kernel_may_call_a_kernel():
     caller = b"define spir_kernel void @outer(ptr addrspace(1) %p) {\ncall spir_kernel void @k(ptr addrspace(1) %p)"
     module, out = (

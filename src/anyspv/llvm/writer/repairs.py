@@ -7,6 +7,7 @@ from anyspv.spirv.module import Module
 from anyspv.transforms.editor import Editor
 
 _USM = (StorageClass.DeviceOnlyINTEL, StorageClass.HostOnlyINTEL)
+_CHAINS = (Op.PtrAccessChain, Op.InBoundsPtrAccessChain)
 _CACHE_HINTS = (Decoration.CacheControlLoadINTEL, Decoration.CacheControlStoreINTEL)
 
 
@@ -41,6 +42,29 @@ def _route_usm_casts(edit: Editor) -> None:
                 ops[0], edit.pointer_type(StorageClass.CrossWorkgroup, pointee), edit.point_at(pointee, source)
             )
             edit.change(inst, inst._replace(op=ops[1], operands=(between,)))
+
+
+def _constant_pointer_to(edit: Editor, pointee: Id, address: Id) -> Id:
+    wanted = edit.pointer_type(edit.storage(address), pointee)
+    return address if edit.type_of(address) == wanted else edit.emit(Op.SpecConstantOp, wanted, Op.Bitcast, address)
+
+
+def _retype_constant_addresses(edit: Editor) -> None:
+    """LLVM folds an address in a constant to a count of bytes, which the back end then takes for an index.
+
+    Nor does the back end keep the pointee of a constant cast.
+    """
+    for inst in edit.module.with_opcode(Op.SpecConstantOp):
+        op, base, *indices = inst.operands
+        if op == Op.PtrCastToGeneric:
+            base = _constant_pointer_to(edit, edit.definitions[inst.type].operands[1], base)
+            edit.change(inst, inst._replace(operands=(op, base)))
+        elif op in _CHAINS and [edit.literal(index) for index in indices[:-1]] in ([], [0]):
+            base = _constant_pointer_to(edit, edit.int_type(8), base)
+            moved = (op, base, indices[-1])
+            cast = inst.type != edit.type_of(base)
+            operands = (Op.Bitcast, edit.emit(Op.SpecConstantOp, edit.type_of(base), *moved)) if cast else moved
+            edit.change(inst, inst._replace(operands=operands))
 
 
 def _mark_open_composites(edit: Editor) -> None:
@@ -87,6 +111,13 @@ def _wrap_called_kernels(edit: Editor) -> None:
 
 def repaired(module: Module) -> Module:
     edit = Editor(module)
-    for repair in (_refuse_unfit, _route_usm_casts, _mark_open_composites, _drop_repeated_hints, _wrap_called_kernels):
+    for repair in (
+        _refuse_unfit,
+        _route_usm_casts,
+        _retype_constant_addresses,
+        _mark_open_composites,
+        _drop_repeated_hints,
+        _wrap_called_kernels,
+    ):
         repair(edit)
     return edit.finish()
