@@ -3,11 +3,13 @@
 A value varies if something that it is computed from varies. A block varies if only some work-items reach it.
 """
 
+import itertools
 from collections import defaultdict
 
 from anyspv.spirv.grammar import BuiltIn, Decoration, GroupOperation, LinkageType, MemoryAccess, Op, StorageClass
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.validate.dominators import immediate_dominators
 from anyspv.spirv.validate.functions import targets, terminator
 from anyspv.transforms.branches import PURE_OPS
@@ -28,11 +30,16 @@ class Uniformity:
         self._affects: dict[Id, list[Id]] = defaultdict(list)  # a function's id stands for its result
         self._block_of: dict[Id, Id] = {}
         self._unknown: set[Id] = set()
+        self._spare = map(Id, itertools.count(module.header.bound))
         self._cells = self._plain_variables()
         for function in module.functions.values():
             self._add_function(function)
-        marked = (inst for inst in module.with_opcode(Op.Decorate) if inst.operands[1] is Decoration.BuiltIn)
-        lanes = [inst.operands[0] for inst in marked if inst.operands[2] in _PER_LANE]
+        for pointer in module.with_opcode(Op.ConstantFunctionPointerINTEL):
+            self._add_unknown_callers(module.functions[pointer.operands[0]])
+        inputs = (inst.id for inst in module.with_opcode(*VARIABLE_OPS) if inst.operands[0] is StorageClass.Input)
+        built_ins = {each: module.decorations_of(each).get(Decoration.BuiltIn, (None,))[0] for each in inputs}
+        self._unknown.update(each for each, which in built_ins.items() if which is None)
+        lanes = [each for each, which in built_ins.items() if which in _PER_LANE]
         self._by_lane = reach(self._affects, lanes)
         self._unproven = reach(self._affects, [*lanes, *self._unknown])
 
@@ -61,14 +68,17 @@ class Uniformity:
         for source in sources:
             self._affects[source].append(node)
 
+    def _add_unknown_callers(self, function: Function) -> None:
+        self._unknown.update(inst.id for inst in function.parameters)
+        self._unknown.update(block.label for block in function.blocks[:1])
+
     def _add_function(self, function: Function) -> None:
         own = function.definition.id
         name, linkage = self.module.decorations_of(own).get(Decoration.LinkageAttributes, ("", None))
         if linkage is LinkageType.Import:
             self._unknown.add(own)
         elif linkage is not None and name not in self.module.kernels:  # any other module may call it
-            self._unknown.update(inst.id for inst in function.parameters)
-            self._unknown.add(function.blocks[0].label)
+            self._add_unknown_callers(function)
         if function.blocks:
             self._add_control(function)
         for label, body in function.blocks:
@@ -89,10 +99,20 @@ class Uniformity:
         for label in edges:
             self._depends(label, function.blocks[0].label)
             self._depends(Id(-label), label)
-            for decided in edges[label] if label in after else ():
-                while decided in after and decided != after[label]:
-                    self._depends(decided, Id(-label))
-                    decided = after[decided]
+        depth = {NO_ID: 0}
+        for label, later in after.items():
+            depth[label] = depth[later] + 1
+        # A branch decides a stretch of the post-dominator tree. Longer stretches take shorter ones whole.
+        stretches: dict[Id, tuple[Id, Id]] = {}  # by first block: the node that stands for it, and the block after it
+        for label in sorted(after, key=lambda label: -depth[label]):
+            for first in edges[label]:
+                stretch, block = next(self._spare), first
+                self._depends(stretch, Id(-label))
+                while block in after and depth[block] >= depth[label]:
+                    part, block = stretches.get(block, (block, after[block]))
+                    self._depends(part, stretch)
+                if block != first:
+                    stretches[first] = stretch, block
 
     def _add_instruction(self, inst: Instruction, block: Id, function: Id) -> None:
         op, operands = inst.op, inst.operands

@@ -123,6 +123,42 @@ def test_a_shuffle_that_needs_the_whole_sub_group(module, refused, env):
     assert anyspv.check(module, env).ok != refused
 
 
+@pytest.mark.parametrize(("bound", "refused"), [("%n", False), ("%own", True)], ids=["same-count", "count-by-lane"])
+@pytest.mark.parametrize("place", ["inner", "outer", "after"])
+def test_a_shuffle_in_nested_loops_needs_the_same_count_in_all(place, bound, refused):
+    """Only the outer loop's count may differ."""
+    shuffle = {place: "%r = OpGroupNonUniformShuffle %int %int_3 %own %int_1"}.get
+    body = f"""
+        %own = OpUConvert %int %lid
+        %repeat = OpIEqual %bool %n %int_9
+        OpBranch %inner
+        %inner = OpLabel
+        %i = OpPhi %int %int_0 %entry %i %inner %next %outer
+        {shuffle("inner", "")}
+        OpBranchConditional %repeat %inner %outer
+        %outer = OpLabel
+        {shuffle("outer", "")}
+        %next = OpIAdd %int %i %int_1
+        %more = OpULessThan %bool %next {bound}
+        OpBranchConditional %more %inner %after
+        %after = OpLabel
+        {shuffle("after", "")}
+    """
+    module = kernel(body, "int n", **uses("GroupNonUniformShuffle"))
+    assert anyspv.check(module, target()).ok != (refused and place != "after")
+
+
+def test_an_input_known_only_by_its_linkage_name_may_differ_between_lanes():
+    module = kernel(
+        "%lane = OpLoad %int %input\n%r = OpGroupNonUniformShuffle %int %int_3 %lane %int_1",
+        declarations="%input = OpVariable %input_int Input",
+        annotations='OpDecorate %input LinkageAttributes "__spirv_BuiltInSubgroupLocalInvocationId" Import',
+        interface="%input",
+        **uses("GroupNonUniformShuffle"),
+    )
+    assert Op.GroupBroadcast in anyspv.retarget(module, target()).opcodes
+
+
 def test_a_value_that_is_the_same_in_every_lane_needs_no_shuffle():
     module = guarded("%own", "%n")
     assert Op.GroupNonUniformShuffle not in fitted(module, CONVERGED).opcodes
