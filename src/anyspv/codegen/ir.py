@@ -70,6 +70,7 @@ class Access(NamedTuple):
     volatile: bool = False
     ordering: str = ""  # LLVM's name; empty where not atomic
     operation: str = ""  # of an atomicrmw
+    contended: bool = False  # was volatile or atomic: other work-items may change the place between barriers
 
 
 class Variable(NamedTuple):

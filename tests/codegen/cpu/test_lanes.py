@@ -201,6 +201,24 @@ def test_private_arrays_of_mixed_sizes_outlive_a_barrier(level):
     np.testing.assert_array_equal(out, 2 * np.arange(90) + 3.75)
 
 
+@pytest.mark.parametrize("read", ["atomic_load((local atomic_int *)&count)", "*(volatile local int *)&count"])
+@pytest.mark.parametrize("width", [1, 8])
+def test_each_item_keeps_what_it_read_of_a_local_counter(read, width):
+    source = f"""
+        kernel void test(global int *out) {{
+            local int count;
+            count = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int seen = {read};
+            int ticket = atomic_inc(&count);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[ticket] = seen;
+        }}"""
+    out = np.full(64, 99, np.int32)
+    anyspv.build(compile_opencl(source), width=width)["test"](out, global_size=64, local_size=64)
+    assert (out <= np.arange(64)).all()
+
+
 def test_an_endless_loop_compiles():
     body = "OpBranch %spin\n%spin = OpLabel\nOpStore %out %gid Volatile\nOpBranch %spin"
     run = anyspv.build(kernel(body, "global_long out"), width=8)["main"]

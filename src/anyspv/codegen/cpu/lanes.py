@@ -122,7 +122,8 @@ class _Analysis:
         by_row = any(shape.by_row for shape in operands)
         if not any(shape.by_lane for shape in operands):
             # Another thread, or an earlier pack, may change what such a load sees.
-            by_pack = any(shape.by_pack for shape in operands) or (node.op == "load" and node.has_effect)
+            changing = node.op == "load" and (node.has_effect or node.attr.contended)
+            by_pack = changing or any(shape.by_pack for shape in operands)
             self.alignments[node] = strides.alignment_of(node, self.alignment)
             return Shape(0, False, by_row, by_pack)
         step = self.step(node, operands) if node.op in ir.PURE and node.type not in ir.FLOAT_BITS else None

@@ -51,7 +51,7 @@ def _relax_local_accesses(function: Function, origins: Origins) -> None:
         if node.op in ir.MEMORY:
             sources = origins.get(node.args[0]) or [node.args[0]]
             if ir.space_of(node.args[0].type) == LOCAL or all(ir.space_of(source.type) == LOCAL for source in sources):
-                node.attr = node.attr._replace(ordering="", volatile=False)
+                node.attr = node.attr._replace(ordering="", volatile=False, contended=node.has_effect)
 
 
 def _accessed_type(node: Node) -> str:
