@@ -52,6 +52,13 @@ def test_kept_worker_is_reused_and_replaced():
     assert pid() not in (first, os.getpid())
 
 
+def test_kept_worker_quotes_only_the_latest_output():
+    for word in "a long first word", "second":
+        with pytest.raises(anyspv.InvalidModuleError) as caught:
+            run(f"print({word!r}) or __import__('anyspv').load(b'')", keep="test")
+        assert caught.value.cause.endswith(f"its output:\n    {word}")
+
+
 def test_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text("from anyspv import worker\nprint(worker.call(abs, -3, what='abs', time_limit=60, keep='x'))")

@@ -36,7 +36,7 @@ class _Reply(NamedTuple):
 
 class _Worker:
     def __init__(self) -> None:
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115, as `end` closes it
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115, as `end` closes it
         command = [sys.executable, "-P", "-c", _START]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._output)
         self._greeting = pickle.dumps(sys.path)
@@ -49,7 +49,8 @@ class _Worker:
             late.set()
             process.kill()
 
-        self._output.truncate(0)
+        self._output.seek(0)  # the worker shares this position
+        self._output.truncate()
         timer = threading.Timer(time_limit, stop)
         timer.start()
         try:

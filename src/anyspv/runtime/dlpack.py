@@ -11,7 +11,7 @@ CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 CUDA_DEFAULT_STREAM = 1
 
 _READ_ONLY, _IS_COPY = 1, 2
-_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # any other code becomes plain bytes
+_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # any other, such as bfloat16, is seen as unsigned integers
 
 
 class _Tensor(ctypes.Structure):
@@ -69,7 +69,7 @@ def exported(value: Any, stream: int | None = None) -> tuple[object, dict[str, A
         "version": 3,
         "shape": tuple(tensor.shape[: tensor.ndim]),
         "strides": tuple(stride * size for stride in tensor.strides[: tensor.ndim]) if tensor.strides else None,
-        "typestr": f"={_KINDS.get(tensor.code, 'V') if tensor.lanes == 1 else 'V'}{size}",
+        "typestr": f"={_KINDS.get(tensor.code, 'u') if tensor.lanes == 1 else 'V'}{size}",
         # What a kernel wrote to a copy would be lost.
         "data": ((tensor.data or 0) + tensor.byte_offset, bool(flags & (_READ_ONLY | _IS_COPY))),
     }

@@ -45,9 +45,10 @@ _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
 # Known miscompilations by platform name, each of which has a retargeting rule.
+_COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
-    "Intel": ("shared-byval", "missing-sizeof", "bytewise-copy-logical"),
-    "Portable Computing Language": ("shared-byval", "converged-subgroups", "missing-broadcast"),
+    "Intel": _COMMON_QUIRKS,
+    "Portable Computing Language": (*_COMMON_QUIRKS, "converged-subgroups", "missing-broadcast"),
 }
 
 
