@@ -87,6 +87,7 @@ def test_a_file_typed_by_hand():
     ("fields", "message"),
     [
         ({"version": 2, "novelty": 1}, "version 2"),
+        ({"version": "1.4"}, "in version: expected a whole number"),
         ({"capabilities": ["Flaot64"]}, "did you mean Float64"),
         ({"capabilities": "Kernel"}, "expected a list"),
         ({"extension": []}, "did you mean extensions"),

@@ -126,8 +126,8 @@ _FIELDS: dict[str, Reader] = {
 def from_json(data: Any, name: str) -> Environment:
     """The reverse of `to_json`. Only `version`, `versions` and `capabilities` are required."""
     stated = {key.lower(): value for key, value in _expect(data, dict, "an object").items()}
-    if stated.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        cause = f"its format is version {json.dumps(stated['version'])[:20]}, and this anyspv reads {FORMAT_VERSION}"
+    if type(stated.get("version")) is int and stated["version"] != FORMAT_VERSION:  # before its fields puzzle us
+        cause = f"its format is version {stated['version']}, and this anyspv reads {FORMAT_VERSION}"
         raise ArgumentError(cause, remedy="upgrade anyspv, or capture the environment again")
     values = _record(dict, _FIELDS)(data)
     if missing := [key for key in ("version", "versions", "capabilities") if key not in values]:

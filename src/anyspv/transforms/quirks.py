@@ -85,8 +85,8 @@ QUIRKS = {
         "shares a struct passed by value between work-items, and this one may be written", written_arguments
     ),
     "missing-broadcast": Quirk(
-        "lists OpGroupNonUniformBroadcast but cannot build it",
-        lambda module: module.with_opcode(Op.GroupNonUniformBroadcast),
+        "lists the non-uniform broadcasts but cannot build them",
+        lambda module: module.with_opcode(Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst),
     ),
     "missing-sizeof": Quirk("cannot build OpSizeOf", lambda module: module.with_opcode(Op.SizeOf)),
     "bytewise-copy-logical": Quirk(

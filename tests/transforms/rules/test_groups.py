@@ -65,9 +65,6 @@ def test_block_reads_and_writes_are_a_sub_group_apart():
         pytest.param("Broadcast %int %int_3 %a %b", target("1.4"), LANE * 0 + 6, id="dynamic-broadcast"),
         pytest.param("Broadcast %int %int_3 %a %b", target("1.1"), LANE * 0 + 6, id="broadcast-before-1.3"),
         pytest.param(
-            "Broadcast %int %int_3 %a %int_6", target("1.3", quirks={"missing-broadcast"}), LANE * 0 + 6, id="quirk"
-        ),
-        pytest.param(
             "Shuffle %int %int_3 %a %back", target("1.1", "-all,+SPV_INTEL_subgroups"), LANE[::-1], id="to-intel"
         ),
         pytest.param("ShuffleXor %int %int_3 %a %int_3", TARGETS["ballots"], LANE ^ 3, id="xor"),
@@ -81,6 +78,16 @@ def test_non_uniform_shuffles(text, env, source):
     declared = uses(*CORE, *["GroupNonUniformRotateKHR", "SPV_KHR_subgroup_rotate"] * ("Rotate" in text))
     body, inputs = f"{FROM_THE_END}%r = OpGroupNonUniform{text}", [ROWS.ravel(), np.full(16, 6, "u4")]
     assert_computes(ROWS[:, source].ravel(), body, inputs, "shuffles", env, **declared, **EIGHT)
+
+
+@pytest.mark.parametrize(
+    ("text", "lane"), [("Broadcast %int %int_3 %a %int_6", 6), ("BroadcastFirst %int %int_3 %a", 0)]
+)
+def test_broadcasts_that_a_driver_cannot_build(text, lane):
+    body, env = f"%r = OpGroupNonUniform{text}", target("1.3", quirks={"missing-broadcast"})
+    assert_computes(
+        np.repeat(ROWS[:, lane], LANES), body, [ROWS.ravel()], "missing-broadcast", env, **uses(*CORE), **EIGHT
+    )
 
 
 def guarded(condition, value, before="", op="Shuffle %int %int_3 {} %int_1"):

@@ -162,7 +162,6 @@ _MOVED_OPERAND = {Op.SubgroupShuffleINTEL: 0, Op.SubgroupShuffleXorINTEL: 0} | d
     "shuffles",
     DYNAMIC_BROADCAST,
     Op.GroupNonUniformBroadcast,
-    "missing-broadcast",
     Op.GroupNonUniformShuffle,
     *_RELATIVE,
     summary="computed the source lane, and used the shuffle, broadcast or ballot that the target has",
@@ -216,6 +215,11 @@ def non_uniform_collectives(inst: Instruction, edit: Rewriter) -> None:
         edit.replace(inst, _as_words(inst.operands[1], lambda word: _broadcast(word, edit.uint(0), edit), edit))
     else:
         edit.change(inst, inst._replace(op=_UNIFORM_TWINS[inst.op]))
+
+
+@rule("missing-broadcast", "missing-broadcast", summary="used a shuffle, or the uniform broadcast")
+def missing_broadcast(inst: Instruction, edit: Rewriter) -> None:
+    (shuffles if inst.op is Op.GroupNonUniformBroadcast else non_uniform_collectives).rewrite(inst, edit)
 
 
 _NON_UNIFORM_TWINS = {uniform: op for op, uniform in _UNIFORM_TWINS.items()}
