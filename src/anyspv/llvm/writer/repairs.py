@@ -18,9 +18,11 @@ def _refuse_unfit(edit: Editor) -> None:
     for inst in edit.module.instructions:
         if inst.op == Op.TypeVector and inst.operands[1] not in (2, 3, 4, 8, 16):
             raise refuse(f"it has a vector of {inst.operands[1]} lanes", "use 2, 3, 4, 8 or 16")
+        if inst.op in (Op.ConstantFunctionPointerINTEL, Op.FunctionPointerCallINTEL):
+            raise refuse("it has a function pointer, which LLVM's back end mistypes", "call the function directly")
         if inst.op == Op.TypeCooperativeMatrixKHR:
             raise refuse("it has a cooperative matrix, which anyspv cannot validate", "use llvm-spirv for it")
-        if inst.type and inst.op != Op.Dot and (inst.op == Op.ExtInst or inst.op.category in ("Atomic", "Arithmetic")):
+        if inst.type and (inst.op == Op.ExtInst or inst.op.category in ("Atomic", "Arithmetic")):
             scalar = edit.definitions[edit.scalar(inst.type)]
             if scalar.op == Op.TypeFloat and scalar.operands[1:]:
                 raise refuse(f"it has {inst.op} on bfloat, which SPIR-V only stores and converts", "compute in float")
