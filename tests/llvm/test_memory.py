@@ -191,6 +191,11 @@ CASES = {
         imported("llvm.usub.sat.i32", "int", "int", "int"),
         [0, 0, 0, 1],
     ),
+    "get_fence is imported": (
+        "%any = OpPtrCastToGeneric %generic_int %out\n%r = OpFunctionCall %int %callee %any",
+        imported("_Z9get_fencePU3AS4v", "int", "generic_int"),
+        [2] * 4,
+    ),
     "an OpenCL C function is imported": (
         "%r = OpFunctionCall %int %callee %n %int_n1",
         imported("_Z3minjj", "int", "int", "int"),

@@ -61,6 +61,13 @@ def _work_item_fence(call: Call) -> Id:
     return call.emit(Op.MemoryBarrier, _scope(call, [scope], Scope.Device), _fenced(call, flags, _order(call, [order])))
 
 
+@rewrites("get_fence")
+def _get_fence(call: Call) -> Id:
+    """The bits for local and global memory are OpenCL C's flags, moved up."""
+    semantics = call.emit(Op.GenericPtrMemSemantics, *call.arguments)
+    return call.emit(Op.UDiv, semantics, call.edit.constant(call.type, MemorySemantics.WorkgroupMemory))
+
+
 def _update(call: Call, name: str, scope: Id, order: int, values: Sequence[Id]) -> Id:
     edit = call.edit
     address = edit.point_at(call.type, call.arguments[0])
