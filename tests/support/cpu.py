@@ -20,7 +20,7 @@ def target_of(bits):
 
 
 @contextmanager
-def shaped(bits=None, geometry=None, assume=None):
+def shaped(bits=None, geometry=None, assume=None, draft=False):
     """`assume` is "everything" or "nothing" that is known of a launch."""
     with ExitStack() as stack:
         if bits:
@@ -31,6 +31,8 @@ def shaped(bits=None, geometry=None, assume=None):
             stack.enter_context(
                 patch.object(variants, *{"everything": ("LARGE_LAUNCH", 0), "nothing": ("MAX_GUESSES", 0)}[assume])
             )
+        if draft:
+            stack.enter_context(patch.object(variants, "LARGE_CODE", 1))
         yield
 
 
@@ -42,4 +44,5 @@ def random_shape(seed):
         "bits": rng.choice([128, 256, 256, 512]),
         "geometry": rng.choice([None, geometry, geometry, geometry]),
         "assume": rng.choice([None, "everything", "nothing"]),
+        "draft": rng.random() < 0.25,
     }

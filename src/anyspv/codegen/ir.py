@@ -149,6 +149,10 @@ class Function:
 
     blocks: list[Block]
 
+    @property
+    def size(self) -> int:
+        return sum(len(block.body) for block in self.blocks)
+
     def nodes(self) -> Iterator[Node]:
         for block in self.blocks:
             yield from block.phis

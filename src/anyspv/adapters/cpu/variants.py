@@ -28,6 +28,8 @@ MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in
 PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
 ASSEMBLER_TIME_LIMIT = 300.0
+LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how long optimising that many takes
+MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
 
 
 @dataclass(eq=False)
@@ -37,7 +39,7 @@ class Variant:
     plan: Plan
     formats: tuple[str, ...]
     library: Any
-    seconds: float  # that compiling it took
+    seconds: float  # that compiling it again would take
     spent_ns: int = 0  # running, since `promote` last looked
     lately: Facts | None = None  # what held for all those launches
 
@@ -81,7 +83,7 @@ class Variants:
     def serving(self, facts: Facts, items: int) -> Variant:
         """The most specialised form that is right for a launch."""
         if fitting := [variant for variant in self.compiled if variant.assumed <= facts]:
-            return max(fitting, key=lambda variant: len(variant.assumed))
+            return max(fitting, key=lambda variant: (not variant.plan.draft, len(variant.assumed)))
         self._guesses += 1
         if self._guesses > MAX_GUESSES:
             return self.compile(frozenset())
@@ -92,23 +94,24 @@ class Variants:
     def promote(self, variant: Variant) -> bool:
         """Compile for what the variant's recent launches had in common, if that is news."""
         facts, variant.lately, variant.spent_ns = variant.lately, None, 0
-        if not facts or facts <= variant.offered or self._promotions >= MAX_PROMOTIONS:
+        if not facts or (facts <= variant.offered and not variant.plan.draft) or self._promotions >= MAX_PROMOTIONS:
             return False
-        if any(facts == other.offered for other in self.compiled):
+        if any(facts == other.offered and not other.plan.draft for other in self.compiled):
             return False
         self._promotions += 1
-        self.compile(facts)
+        self.compile(facts, may_draft=False)
         return True
 
-    def compile(self, facts: Facts) -> Variant:
+    def compile(self, facts: Facts, may_draft: bool = True) -> Variant:
         key = (
             "cpu",
             self.module.digest,
             self.signature.name,
             *map(repr, (self.options, host_target(), sorted(facts, key=repr))),
         )
-        if (entry := disk.fetch(key)) is None:
-            disk.store(key, entry := self._generate(facts))
+        if not (entry := disk.fetch(key) or (may_draft and disk.fetch((*key, "draft")))):
+            entry, draft = self._generate(facts, may_draft)
+            disk.store((*key, "draft") if draft else key, entry)
         heading, _, code = entry.partition(b"\n")
         assumed, plan, formats, seconds = json.loads(heading)
         axes, width, rows = (plan := Plan(*plan)).geometry
@@ -117,25 +120,31 @@ class Variants:
         self.compiled.append(Variant(facts, frozenset(map(tuple, assumed)), plan, tuple(formats), library, seconds))
         return self.compiled[-1]
 
-    def _generate(self, facts: Facts) -> bytes:
-        """A line of JSON, then an object file."""
+    def _generate(self, facts: Facts, may_draft: bool) -> tuple[bytes, bool]:
+        """A line of JSON, then an object file; and whether that is a draft."""
         from anyspv.codegen.cpu.compiler import generate
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
         text, plan, assumed = generate(self._code.text, self.signature, facts, target, self.options.width)
-        code = machine_code(text, target, place)
+        bulk = text.count("\n") / LARGE_CODE
+        draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
+        code = machine_code(text, target, place, level=0 if draft else 2)
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
-        return json.dumps([list(assumed), plan, self._code.formats, seconds]).encode() + b"\n" + code
+        seconds += LARGE_CODE_SECONDS * bulk**2 if draft else 0
+        heading = json.dumps([list(assumed), plan._replace(draft=draft), self._code.formats, seconds])
+        return heading.encode() + b"\n" + code, draft
 
 
-def machine_code(text: str, target: Target, place: str, form: "Form" = "object") -> bytes:
+def machine_code(text: str, target: Target, place: str, form: "Form" = "object", level: int = 2) -> bytes:
     from anyspv.codegen.cpu.compiler import finish
 
     if " asm " not in text:
-        return finish(text, target, form)
+        return finish(text, target, form, level)
     from anyspv import worker  # LLVM ends the process when it cannot assemble
 
     remedy = "correct the inline assembly, or give it a condition that this processor does not meet"
     details: dict[str, Any] = {"error": UnsupportedError, "place": place, "remedy": remedy}
-    return worker.call(finish, text, target, form, what="the assembler", time_limit=ASSEMBLER_TIME_LIMIT, **details)
+    return worker.call(
+        finish, text, target, form, level, what="the assembler", time_limit=ASSEMBLER_TIME_LIMIT, **details
+    )

@@ -15,9 +15,12 @@ from anyspv.codegen.cpu.vectorise import vectorise
 from anyspv.codegen.entry import argument_fields
 from anyspv.codegen.frontend import optimise, primitives_in, to_kernel_ir
 from anyspv.codegen.origins import ELSEWHERE, find_origins
+from anyspv.errors import UnsupportedError
 from anyspv.spirv.signature import Signature
 
 Form = Literal["object", "assembly", "llvm"]
+
+MAX_OPERATIONS = 250_000
 
 _WRITERS: dict[Form, Callable[[Any, Any], bytes]] = {
     "object": lambda machine, module: machine.emit_object(module),
@@ -67,18 +70,22 @@ def generate(text: str, signature: Signature, facts: Facts, target: Target, widt
     # The number of units is for the launch to choose.
     known = {key: value for key, value in facts if not str(key).startswith("units")}
     space = _space(text, known, signature.required_subgroup_size or width or SUBGROUP_SIZE)
-    kernel = vectorise(_simplify(text, signature, space), space, target, width)
+    function = _simplify(text, signature, space)
+    if function.size > MAX_OPERATIONS:
+        cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
+        raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
+    kernel = vectorise(function, space, target, width)
     return Generated(
         write_driver(kernel, argument_fields(signature), target), kernel.plan, frozenset(space.facts.items())
     )
 
 
-def finish(text: str, target: Target, form: Form = "object") -> bytes:
-    """Optimise LLVM IR and write it in the form asked for."""
-    machine = machine_for(target)
+def finish(text: str, target: Target, form: Form = "object", level: int = 2) -> bytes:
+    """Optimise LLVM IR and write it in the form asked for. At `level` 0 the time is linear in the text."""
+    machine = machine_for(target, level)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     helpers = half.CONVERSIONS if "half" in text else ""
     with llvm.create_context() as context, llvm.parse_assembly(header + text + helpers, context) as module:
         module.verify()
-        optimise(module, machine, unroll=False)
+        optimise(module, machine, level, unroll=False)
         return _WRITERS[form](machine, module)

@@ -15,6 +15,8 @@ from anyspv.codegen.ir import Block, Function, Node, incoming
 
 Writer = Callable[[Pack, Node], None]
 
+_LONGEST_BLOCK = 200  # nodes; LLVM's instruction selection takes time quadratic in a block's length
+
 
 class _PhiPiece(NamedTuple):
     """Where one representation of a phi is kept: its vectors, or its scalars, guards or offsets."""
@@ -59,7 +61,10 @@ class RegionWriter:
     def write_body(self, block: Block) -> None:
         """A record's loads all happen at the first of them, and its stores at the last."""
         records = {node: record for record in find_records(self.pack, block) for node in record.fields}
-        for node in block.body:
+        for count, node in enumerate(block.body, 1):
+            if count % _LONGEST_BLOCK == 0:
+                self.out.jump(rest := self.out.fresh())
+                self.out.start(rest)
             if (record := records.get(node)) is None:
                 self.write_node(node)
             elif node is list(record.fields)[0 if node.op == "load" else -1]:

@@ -23,6 +23,7 @@ SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
 REORDER_WINDOW = 120  # nodes
 CODE_BUDGET = 1600  # nodes times vectors in flight
+MAX_VECTORISED = 20_000  # nodes
 
 _SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
 
@@ -222,7 +223,8 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
     if all(extent == 1 for extent in space.extents):
         return Geometry(orders[0], 1, 1), f"the {'work-group' if space.grouped else 'range'} has one work-item"
     # Compile time grows with the size of the code times the vectors in flight.
-    size = sum(len(block.body) for block in function.blocks)
+    if (size := function.size) > MAX_VECTORISED:
+        return Geometry(orders[0], 1, 1), f"it has over {MAX_VECTORISED:,} operations"
     in_flight = max(1, min(target.registers // 2, CODE_BUDGET // max(size, 1)))
     estimates = {}
     for axes in orders:

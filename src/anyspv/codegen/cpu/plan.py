@@ -56,6 +56,7 @@ class Plan(NamedTuple):
     scalar_regions: int
     gathers: int
     reason: str  # why it is not vectorised, if it is not
+    draft: bool = False  # large, and left unoptimised until it has run long enough to pay for that
 
     def report(self) -> dict[str, object]:
         axes, width, rows = self.geometry
@@ -67,6 +68,7 @@ class Plan(NamedTuple):
             "scalar_regions": self.scalar_regions,
             "gathers": self.gathers,
             "why_not_vectorised": self.reason,
+            **({"draft": True} if self.draft else {}),
         }
 
     def items(self, group_size: Sequence[int]) -> int:

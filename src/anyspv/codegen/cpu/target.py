@@ -54,10 +54,10 @@ NAMED_TARGETS = {
 
 
 @cache
-def machine_for(target: Target) -> Any:
+def machine_for(target: Target, level: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=",".join(target.features), opt=2, reloc="pic", codemodel="small", jit=True
+        cpu=target.cpu, features=",".join(target.features), opt=level, reloc="pic", codemodel="small", jit=True
     )
