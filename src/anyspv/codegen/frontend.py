@@ -15,6 +15,7 @@ from anyspv.llvm.primitives import KERNEL_SYMBOL
 from anyspv.spirv.signature import Signature
 
 _PRIMITIVE = re.compile(r"^declare ([^@\n]*)@anyspv\.([\w.]+)\(([^\n]*?)\)(?: [^\n]*)?$", re.MULTILINE)
+_DEFINITION = re.compile(r"^(define .*)\{$", re.MULTILINE)
 _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
@@ -69,6 +70,8 @@ def to_kernel_ir(
     `integers` and `unaliased` are as in `entry_text`.
     """
     whole = "\n".join([_define(text, bodies), declarations, entry_text(signature, integers, unaliased)])
+    # No device has a C library. Otherwise LLVM turns loops into calls of strlen, or into a memset of single bytes.
+    whole = _DEFINITION.sub(r'\1 "no-builtins" {', whole)
     with llvm.create_context() as context, llvm.parse_assembly(whole, context) as module:
         kernel = module.get_function(KERNEL_SYMBOL)
         kernel.linkage = "internal"

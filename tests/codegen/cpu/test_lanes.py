@@ -219,6 +219,21 @@ def test_each_item_keeps_what_it_read_of_a_local_counter(read, width):
     assert (out <= np.arange(64)).all()
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_loop_that_resembles_strlen_stays_a_loop(level):
+    source = """
+        size_t length_of(private char *text) { size_t n = 0; while (text[n]) n++; return n; }
+        kernel void test(global int *out) {
+            char text[20];
+            int i = get_global_id(0);
+            for (int n = 0; n < 20; n++) text[n] = n - i;
+            out[i] = length_of(text);
+        }"""
+    out = np.zeros(20, np.int32)
+    anyspv.build(compile_opencl(source, level))["test"](out, global_size=20)
+    np.testing.assert_array_equal(out, np.arange(20))
+
+
 def test_an_endless_loop_compiles():
     body = "OpBranch %spin\n%spin = OpLabel\nOpStore %out %gid Volatile\nOpBranch %spin"
     run = anyspv.build(kernel(body, "global_long out"), width=8)["main"]
