@@ -4,6 +4,7 @@ import importlib
 import os
 from collections.abc import Iterator
 
+from anyspv.adapters import separate
 from anyspv.errors import ArgumentError, DeviceError
 from anyspv.runtime.device import Device
 from anyspv.runtime.locks import new_lock
@@ -25,7 +26,10 @@ def _of_kind(kind: str) -> list[Device]:
     """Raises DeviceError if the kind's package or driver is missing."""
     with _lock:
         if kind not in _known:
-            found = importlib.import_module(f"anyspv.adapters.{kind}").discover()
+            if separate.is_needed(kind):
+                found = importlib.import_module("anyspv.adapters.separate.client").discover(kind)
+            else:
+                found = importlib.import_module(f"anyspv.adapters.{kind}").discover()
             _known[kind] = [Device(kind, index, entry) for index, entry in enumerate(found)]
         return _known[kind]
 

@@ -1,0 +1,160 @@
+"""An adapter whose calls go to the process in server.py. Launches finish before they return, and arrays are copied."""
+
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import Pipe
+from typing import Any, TypeVar
+
+from anyspv.adapters.base import Arguments, Buffer, Completion, Found, Grid, LoadedKernel, LoadedProgram, Options, Span
+from anyspv.adapters.separate import server
+from anyspv.environments.model import Environment
+from anyspv.errors import DeviceError, Error
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+Result = TypeVar("Result")
+
+COPY_BYTES = 16 << 20  # at a time
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; from anyspv.adapters.separate.server import serve; serve(int(sys.argv[1]))"
+)
+
+
+class _Link:
+    """One process, shared by the devices of a kind."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind, self._lock = kind, threading.Lock()
+        self.dropped: list[int] = []
+        self._connection, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-c", _START, str(theirs.fileno()), *map(str, sys.path)]
+            # In its own session, so that the terminal's Ctrl-C reaches only the caller.
+            options: dict[str, Any] = {"pass_fds": [theirs.fileno()], "start_new_session": True}
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+        self._owed = False
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+        with self._lock:
+            try:
+                if self._owed:  # the last call was interrupted as it waited
+                    self._answer()
+                dropped = [self.dropped.pop() for _ in range(len(self.dropped))]
+                self._whole(self._connection.send, (dropped, function, arguments))
+                result, error = self._answer()
+            except (EOFError, OSError):
+                status = self._process.wait()
+                fate = signal.strsignal(-status) if status < 0 else f"status {status}"
+                cause = f"the process that holds its driver has ended ({fate})"
+                remedy = "if a kernel faulted, find out why with checked=True on cpu; then start again"
+                raise DeviceError(cause, place=self.kind, remedy=remedy) from None
+        if error:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+    def _answer(self) -> Any:
+        self._connection.poll(None)
+        return self._whole(self._connection.recv)
+
+    def _whole(self, transfer: Callable[..., Any], *message: object) -> Any:
+        """Half a message cannot be taken back, so an interrupt within one ends the process."""
+        try:
+            result = transfer(*message)
+        except KeyboardInterrupt:
+            self._process.kill()
+            raise
+        self._owed = bool(message)
+        return result
+
+
+@dataclass(eq=False)
+class _Held:
+    link: _Link
+    number: int
+
+    def __del__(self) -> None:
+        self.link.dropped.append(self.number)  # it goes with the next call, as this may be in the middle of one
+
+
+@dataclass(eq=False)
+class _Buffer(_Held):
+    address: int
+    nbytes: int
+
+
+def _place(span: Span) -> server.Place:
+    assert isinstance(span.buffer, _Buffer)
+    return span.buffer.number, span.start, span.nbytes
+
+
+@dataclass
+class _Finished:
+    time: float | Error
+
+    def wait(self) -> None:
+        """There is nothing left to wait for."""
+
+    def seconds(self) -> float:
+        if isinstance(self.time, Error):
+            raise self.time
+        return self.time
+
+
+class _Kernel(_Held):
+    def compile(self) -> None:
+        self.link.call(server.compile_kernel, self.number)
+
+    def report(self) -> Mapping[str, object]:
+        return self.link.call(server.report, self.number) | {"separate_process": True}
+
+    def launch(self, grid: Grid, arguments: Arguments) -> Completion:
+        places = {offset: _place(span) for offset, span in arguments.spans.items()}
+        time, printed = self.link.call(server.launch, self.number, grid, arguments.block, places)
+        print(printed, end="")
+        return _Finished(time)
+
+
+class _Program(_Held):
+    def kernel(self, signature: Signature) -> LoadedKernel:
+        return _Kernel(self.link, self.link.call(server.kernel, self.number, signature.name))
+
+
+class SeparateAdapter:
+    environment: Environment
+
+    def __init__(self, link: _Link, found: int) -> None:
+        self._link = link
+        self._number, self.environment = link.call(server.open_device, found)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return _Buffer(self._link, *self._link.call(server.allocate, self._number, nbytes), nbytes)
+
+    def share(self, address: int, nbytes: int) -> None:
+        return None
+
+    def write(self, span: Span, source: memoryview) -> None:
+        number, start, nbytes = _place(span)
+        for at in range(0, nbytes, COPY_BYTES):
+            data = bytes(source.cast("B")[at : at + COPY_BYTES])
+            self._link.call(server.write, self._number, (number, start + at, len(data)), data)
+
+    def read(self, span: Span, destination: memoryview) -> None:
+        number, start, nbytes = _place(span)
+        for at in range(0, nbytes, COPY_BYTES):
+            data = self._link.call(server.read, self._number, (number, start + at, min(COPY_BYTES, nbytes - at)))
+            destination.cast("B")[at : at + len(data)] = data
+
+    def load(self, module: Module, options: Options) -> LoadedProgram:
+        return _Program(self._link, self._link.call(server.load, self._number, module, options))
+
+
+def discover(kind: str) -> list[Found]:
+    link = _Link(kind)
+    listed = link.call(server.discover, kind)
+    return [Found(platform, name, partial(SeparateAdapter, link, found), why) for platform, name, found, why in listed]

@@ -1,0 +1,97 @@
+"""The process that holds the driver. Its objects go by number, and it ends when the connection does."""
+
+import contextlib
+import importlib
+import io
+import itertools
+import os
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+from typing import Any
+
+from anyspv.adapters.base import Arguments, Grid, Options, Span
+from anyspv.errors import Error
+from anyspv.spirv.module import Module
+
+Place = tuple[int, int, int]  # a Span, with its buffer's number
+
+_held: dict[int, Any] = {}
+_numbers = itertools.count()
+
+
+def _hold(value: object) -> int:
+    _held[number := next(_numbers)] = value
+    return number
+
+
+def _span(place: Place) -> Span:
+    return Span(_held[place[0]], *place[1:])
+
+
+def discover(kind: str) -> list[tuple[str, str, int, str]]:
+    found = importlib.import_module(f"anyspv.adapters.{kind}").discover()
+    return [(entry.platform, entry.name, _hold(entry), entry.unusable) for entry in found]
+
+
+def open_device(found: int) -> tuple[int, Any]:
+    adapter = _held[found].open()
+    return _hold(adapter), adapter.environment
+
+
+def allocate(adapter: int, nbytes: int) -> tuple[int, int]:
+    buffer = _held[adapter].allocate(nbytes)
+    return _hold(buffer), buffer.address
+
+
+def write(adapter: int, place: Place, data: bytes) -> None:
+    _held[adapter].write(_span(place), memoryview(bytearray(data)))
+
+
+def read(adapter: int, place: Place) -> bytearray:
+    data = bytearray(place[2])
+    _held[adapter].read(_span(place), memoryview(data))
+    return data
+
+
+def load(adapter: int, module: Module, options: Options) -> int:
+    return _hold((module, _held[adapter].load(module, options)))
+
+
+def kernel(program: int, name: str) -> int:
+    module, loaded = _held[program]
+    return _hold(loaded.kernel(module.kernels[name]))
+
+
+def compile_kernel(kernel: int) -> None:
+    _held[kernel].compile()
+
+
+def report(kernel: int) -> dict[str, object]:
+    return dict(_held[kernel].report())
+
+
+def launch(kernel: int, grid: Grid, block: bytes, places: Mapping[int, Place]) -> tuple[float | Error, str]:
+    """Waits. Returns the kernel's time, or why there is none, and what it printed."""
+    spans = {offset: _span(place) for offset, place in places.items()}
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        completion = _held[kernel].launch(grid, Arguments(block, spans))
+        completion.wait()
+    try:
+        return completion.seconds(), printed.getvalue()
+    except Error as error:
+        return error, printed.getvalue()
+
+
+def serve(descriptor: int) -> None:
+    connection = Connection(descriptor)
+    function: Callable[..., Any]
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            dropped, function, arguments = connection.recv()
+            for number in dropped:
+                del _held[number]
+            try:
+                connection.send((function(*arguments), None))
+            except Error as error:
+                connection.send((None, error))
+    os._exit(0)  # without unloading the driver, which may crash
