@@ -66,7 +66,8 @@ def operate(out: Builder, node: Node, args: Sequence[str], width: int = 0, op: s
     Flags that promise no overflow are kept only if `exact`: if an active work-item computes just this.
     """
     op, result = op or node.op, host_type(node.type, width)
-    flags = " ".join(sorted(node.flags if exact else node.flags & _FLOAT_FLAGS))
+    liberties = _FLOAT_FLAGS if "fast" in node.flags else node.flags & _FLOAT_FLAGS
+    flags = " ".join(sorted(node.flags if exact else liberties))
     typed = [f"{host_type(arg.type, width)} {text}" for arg, text in zip(node.args, args, strict=True)]
     if op in ir.DIVISIONS:
         return _divide(out, node, args[0], args[1], width)
