@@ -5,8 +5,20 @@ from support.kernels import kernel
 from support.outside import PORTABILITY, YARDSTICK, compile_opencl, spirv_val
 
 import anyspv
+from anyspv.spirv.grammar import Op
 from anyspv.spirv.validate.faults import producer_faults
 from anyspv.spirv.validate.repairs import repaired
+
+
+def null_event_with(spare):
+    """No assembler writes operands for OpConstantNull, so they are put into the binary."""
+    module = kernel(declarations="%event = OpTypeEvent\n%nothing = OpConstantNull %event")
+    return bytes(
+        module.rewritten(
+            inst._replace(operands=spare(inst)) if inst.op == Op.ConstantNull else inst for inst in module.instructions
+        )
+    )
+
 
 FAULTY = {
     "misplaced-merge": (
@@ -63,6 +75,7 @@ FAULTY = {
         %first = OpVariable %constant_constant_char UniformConstant %text"""
         ),
     ),
+    "null-repeats-its-type": ("null", null_event_with(lambda inst: (inst.type,))),
     "late-import": (
         "order",
         kernel(
@@ -115,6 +128,14 @@ def test_fault_is_reported_and_repaired(name):
     assert producer_faults(mended) == ()
     assert mended.kernels.keys() == module.kernels.keys()
     spirv_val(mended)
+
+
+@pytest.mark.parametrize(
+    "spare", [lambda inst: (inst.id,), lambda inst: (inst.type, inst.type)], ids=["another-id", "two-operands"]
+)
+def test_other_operands_of_a_null_are_refused(spare):
+    with pytest.raises(anyspv.InvalidModuleError, match="too many operands"):
+        anyspv.load(null_event_with(spare))
 
 
 def test_a_variant_lists_only_its_own_variables_once_repaired():

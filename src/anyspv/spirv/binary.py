@@ -151,6 +151,8 @@ class _Decoder:
     def read_operands(self, op: Enumerant, result_type: Id, result: Id, at: int) -> tuple[Any, ...]:
         self.op, self.type, self.at, self.operands = op, result_type, at, []
         self.read_slots(op.slots, KINDS)
+        if op == Op.ConstantNull and list(self.words[at : self.end]) == [result_type]:
+            self.read_operand("IdRef", KINDS)  # clang 23 repeats a null event's type: a tolerated fault
         if self.at != self.end:
             raise self.malformed(f"{op} has too many operands")
         if op in (Op.TypeInt, Op.TypeFloat):

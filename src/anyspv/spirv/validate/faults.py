@@ -16,7 +16,7 @@ from anyspv.spirv.validate.debug_info import ill_typed_debug_info
 from anyspv.spirv.validate.functions import MERGES, dominators_of, targets
 from anyspv.spirv.validate.rules import differ_in_pointee
 
-FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "order", "phi", "narrow-count"]
+FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "null", "order", "phi", "narrow-count"]
 
 
 class Fault(NamedTuple):
@@ -135,6 +135,12 @@ def _constants(module: Module) -> Iterator[Fault]:
             yield Fault("constant", inst, "it holds a pointer to another type than it declares", "added a cast")
 
 
+def _nulls(module: Module) -> Iterator[Fault]:
+    for inst in module.with_opcode(Op.ConstantNull):
+        if inst.operands:
+            yield Fault("null", inst, "it repeats its type as an operand", "dropped the operand")
+
+
 def _function_order(module: Module) -> Iterator[Fault]:
     for earlier, later in pairwise(module.functions.values()):
         if earlier.blocks and not later.blocks:
@@ -182,6 +188,7 @@ _FINDERS: tuple[Callable[[Module], Iterator[Fault]], ...] = (
     _interfaces,
     _types,
     _constants,
+    _nulls,
     _function_order,
     _block_order,
     _variable_order,

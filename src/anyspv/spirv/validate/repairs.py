@@ -87,6 +87,10 @@ def _mend_constants(module: Module, faults: Faults) -> Iterator[Instruction]:
         yield Instruction(op, inst.type, inst.id, tuple(operands))
 
 
+def _shorten_nulls(module: Module, faults: Faults) -> Iterator[Instruction]:
+    return (inst._replace(operands=()) if inst.op == Op.ConstantNull else inst for inst in module.instructions)
+
+
 def _dominators_first(function: Function) -> list[Block]:
     """Dominators are found in depth-first order, in which each comes before the blocks that it dominates."""
     if not function.blocks or not early_blocks(function):
@@ -138,6 +142,7 @@ _REPAIRS: dict[FaultKind, Callable[[Module, Faults], Iterator[Instruction]]] = {
     "interface": _trim_interfaces,
     "type": _merge_types,
     "constant": _mend_constants,
+    "null": _shorten_nulls,
     "order": _sort_code,
     "phi": _shorten_phis,
     "narrow-count": _widen_counts,
