@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from support.cli import run_cli
+from support.cli import run_cli, run_cli_process
 from support.devices import open_device
 from support.examples import EXAMPLES
 from support.kernels import kernel_text
-from support.outside import YARDSTICK
+from support.outside import YARDSTICK, compile_opencl
 
 import anyspv
 
@@ -67,8 +67,11 @@ def test_random_follows_the_seed():
         pytest.param("--global 4 ones ones:f4 2 4", 2, "neither a type nor a shape", id="unknown-type"),
         pytest.param("--global 4 ones doubles.npy 2 4", 2, "holds float64", id="wrong-dtype"),
         pytest.param("--global 4 ones ones 2 4 --frob", 2, "no option --frob", id="unknown-option"),
+        pytest.param("--global 4 -d cpu ones ones 2 4", 2, "no option -d", id="unknown-short-option"),
         pytest.param("--global 4x ones ones 2 4", 2, "not a size", id="bad-size"),
         pytest.param("--global 0x40 ones ones 2 4", 2, "not a size", id="hexadecimal-size"),
+        pytest.param("--global 1,024 ones ones 2 4", 2, "not a size", id="thousands-separator"),
+        pytest.param("--global 4 ones ones 2 4 --in-place", 2, "no argument is a file", id="nothing-to-write-back"),
         pytest.param("--global 4 ones absent.npy 2 4", 1, "absent.npy", id="missing-file"),
         pytest.param("--global 4 ones text.npy 2 4", 1, "not a NumPy array", id="foreign-file"),
         pytest.param("--global 4 ones ones:999999999999999999 2 4", 1, "no room", id="too-large"),
@@ -104,6 +107,19 @@ def test_bench_compares_devices():
     rows = run(SAXPY, f"--global 64 ones range 2 64 --bench --device cpu --device {other} --json").json["devices"]
     assert [(row["device"], row["results"]) for row in rows] == [("cpu", "the reference"), (other, "identical")]
     assert all(0 < row["best_seconds"] <= row["median_seconds"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("device", "options", "printed"),
+    [("cpu", [], "got 7\n"), ("opencl:intel", [], "got 7\n"), ("cpu", ["--bench"], "")],
+    ids=["through-python", "through-c", "bench"],
+)
+def test_printf_stays_out_of_json(device, options, printed):
+    module = compile_opencl('kernel void k(int n) { printf("got %d\\n", n); }')
+    line = ["run", "-", "--global", "1", "7", "--json", "--device", open_device(device).name, *options]
+    done = run_cli_process(*line, stdin=bytes(module))
+    assert isinstance(done.json, dict)
+    assert done.err == printed
 
 
 def test_devices():

@@ -34,7 +34,7 @@ def test_as_and_dis_through_files_and_pipes(text, tmp_path):
     [
         pytest.param(["frobnicate"], b"", 2, "No such command", id="unknown-command"),
         pytest.param(["as", "-"], b"", 2, "--output", id="no-output"),
-        pytest.param(["as", "-", "-o", "-", "--spirv-version", "2"], SHADER, 2, "1.0, 1.1", id="bad-version"),
+        pytest.param(["as", "-", "-o", "-", "--spirv-version", "2"], SHADER, 2, "1.0 to 1.6", id="bad-version"),
         pytest.param(["as", "-", "-o", "-"], bytes(kernel()), 1, "not assembly text", id="already-binary"),
         pytest.param(["as", "-", "-o", "no/such/folder"], SHADER, 1, "cannot write", id="unwritable"),
         pytest.param(["dis", "no such file"], b"", 1, "cannot read", id="missing"),
@@ -52,6 +52,48 @@ def test_a_failure_leaves_the_old_output_whole(tmp_path):
     (tmp_path / "k.spv").write_bytes(b"old")
     assert run_cli("as", "-", "-o", tmp_path / "k.spv", stdin=b"OpNonsense").status == 1
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("k.spv", b"old")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "as k.spvasm -o k.spvasm",
+        "dis k.spv -o ./k.spv",
+        "dis k.spv -o alias",
+        "translate k.spv -o alias",
+        "compile k.spv --for vulkan -o k.spv",
+        "compile k.spv --for vulkan -o new --layout k.spv",
+        "compile k.spv --for vulkan -o new --layout new",
+        "retarget k.spvasm -o k.spvasm",
+        "retarget k.spv --env env.json -o env.json",
+        "specialize k.spvasm -o k.spvasm",
+        "link k.spvasm -o k.spvasm",
+        "retarget k.spv -o new.ll",
+        "retarget k.spv -o new/",
+    ],
+)
+def test_a_slip_in_the_output_changes_no_file(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "k.spv": bytes(kernel()),
+        "k.spvasm": kernel_text().encode(),
+        "env.json": run_cli("env", "all", "--json").data,
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "alias").symlink_to("k.spv")
+    done = run_cli(*line.split())
+    assert done.status == 2
+    assert "the output" in done.err
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir() if not path.is_symlink()} == files
+
+
+@pytest.mark.parametrize("command", ["link", "retarget", "specialize"])
+def test_a_module_is_rewritten_in_place_or_as_text(command, tmp_path):
+    binary, text = tmp_path / "k.spv", tmp_path / "k.spvasm"
+    binary.write_bytes(bytes(kernel()))
+    assert run_cli(command, binary, "-o", text).status == run_cli(command, binary, "-o", binary).status == 0
+    assert text.read_bytes() == run_cli("dis", binary).data
 
 
 def test_ctrl_c(monkeypatch):

@@ -51,6 +51,13 @@ def test_copies_do_not_share(cpu):
     assert np.array_equal(array, DATA)
 
 
+def test_an_element_converts_to_a_number(cpu):
+    array = cpu.asarray([1.5, -2.5])
+    assert (float(array[0]), int(array[1])) == (1.5, -2)
+    with pytest.raises(TypeError):
+        float(array)
+
+
 def test_records_keep_their_padding(cpu):
     dtype = np.dtype([("tag", "i1"), ("big", "i8")], align=True)
     array = cpu.asarray([(1, 2), (3, 4)], dtype)

@@ -14,7 +14,6 @@ from anyspv.files import FileError
 
 Result = TypeVar("Result")
 
-MODULE_SUFFIXES = (".spv", ".spirv", ".spvasm", ".spvasm64")
 _WORTH_A_POOL = 1 << 19  # bytes of modules that take about as long to read as a worker takes to start
 
 
@@ -39,7 +38,7 @@ def files_in(paths: Iterable[str], suffixes: tuple[str, ...] = ("",)) -> list[st
 
 
 def module_paths(paths: Iterable[str]) -> list[str]:
-    return files_in(paths, MODULE_SUFFIXES)
+    return files_in(paths, shared.BINARY_SUFFIXES + shared.TEXT_SUFFIXES)
 
 
 @contextmanager

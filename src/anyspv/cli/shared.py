@@ -4,6 +4,7 @@ A command reports failure by raising an anyspv.Error, or `typer.Exit(1)` after p
 """
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,10 +18,10 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-    from anyspv.spirv.grammar import Version
     from anyspv.spirv.module import Module
 
 PIPE = "-"
+BINARY_SUFFIXES, TEXT_SUFFIXES = (".spv", ".spirv"), (".spvasm", ".spvasm64")
 _REPORTED_FAILURES = 20
 
 ModuleArgument = Annotated[
@@ -56,8 +57,39 @@ def read_module(path: str) -> "Module":
     return from_bytes(read_input(path), source_name(path))
 
 
+def keep_apart(output: str, *others: str | None) -> None:
+    """Refuse an output that would replace one of the command's other files. Pipes and devices may be shared."""
+    if output == PIPE or (os.path.exists(output) and not os.path.isfile(output)):
+        return
+    for other in others:
+        if other and other != PIPE and _is_same_file(output, other):
+            raise ArgumentError("the output would replace it", place=other, remedy="give the output another name")
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    try:
+        return os.path.samefile(first, second)
+    except OSError:  # one of them is yet to be written
+        return os.path.realpath(first) == os.path.realpath(second)
+
+
+def write_module(path: str, module: "Module", *inputs: str | None) -> None:
+    """Write a binary, or assembly text if the name says so. Of the `inputs`, only a binary may be replaced."""
+    from anyspv.spirv.disassembler import disassemble
+
+    name = path.lower()
+    if name.endswith((".ll", ".bc", ".cl")):
+        remedy = "end its name with .spv or .spvasm; `anyspv translate` writes LLVM IR"
+        raise ArgumentError("the output is SPIR-V", place=path, remedy=remedy)
+    if not name.endswith(BINARY_SUFFIXES):
+        keep_apart(path, *inputs)
+    write_output(path, disassemble(module) if name.endswith(TEXT_SUFFIXES) else bytes(module))
+
+
 def write_output(path: str, data: bytes | str) -> None:
     """Replace a file in one step, or write to standard output. A terminal gets no binary and no control codes."""
+    if not os.path.basename(path):
+        raise ArgumentError(f"the output {path!r} is not a file's name", remedy="give one, or - for standard output")
     if path == PIPE and sys.stdout.isatty():
         if isinstance(data, bytes):
             raise ArgumentError("the output is binary, and this is a terminal", remedy="give -o FILE, or a pipe")
@@ -70,16 +102,6 @@ def write_output(path: str, data: bytes | str) -> None:
         sys.stdout.buffer.flush()
     else:
         write_file(path, data)
-
-
-def parse_version(text: str) -> "Version":
-    """A SPIR-V version as a user types it, such as "1.4"."""
-    from anyspv.spirv.grammar import VERSIONS
-
-    known = {f"{major}.{minor}": (major, minor) for major, minor in VERSIONS}
-    if version := known.get(text.strip().lower().removeprefix("spv")):
-        return version
-    raise ArgumentError(f"{text!r} is not a SPIR-V version", remedy=f"give one of {', '.join(known)}")
 
 
 def print_json(report: Any) -> None:

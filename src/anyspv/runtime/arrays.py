@@ -58,6 +58,12 @@ class DeviceArray:
                 self.device.adapter.read(self.span, memory.memory_at(memory.address_of(result), self.nbytes))
         return result
 
+    def __float__(self) -> float:
+        return float(self.to_numpy())
+
+    def __int__(self) -> int:
+        return int(self.to_numpy())
+
     def _outline(self) -> NDArray[Any]:
         """Lets NumPy do the index arithmetic. Only on `cpu` can its data be touched."""
         layout = {"version": 3, "shape": self.shape, "typestr": f"|V{self.dtype.itemsize}"}

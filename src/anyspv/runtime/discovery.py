@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import reprlib
 from collections.abc import Iterator
 
 from anyspv.adapters import separate
@@ -77,7 +78,9 @@ def device(name: str | Device | None = None) -> Device:
     if isinstance(name, Device):
         return name
     if name is not None and not isinstance(name, str):
-        raise ArgumentError(f"{name!r} is neither a Device nor a name", place="device", remedy="try device='cpu'")
+        raise ArgumentError(
+            f"{reprlib.repr(name)} is neither a Device nor a name", place="device", remedy="try device='cpu'"
+        )
     place = f"ANYSPV_DEVICE={default_name()}" if name is None else f"device {name!r}"
     kind, _, text = (part.strip() for part in (default_name() if name is None else name).casefold().partition(":"))
     if kind not in KINDS:

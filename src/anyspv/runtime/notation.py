@@ -59,7 +59,9 @@ _GENERATORS: dict[str, Callable[[np.random.Generator, int, np.dtype[Any]], NDArr
 def _extents(text: str) -> tuple[int, ...] | None:
     parts = [part.strip() for part in re.split("[,x]", text.lower())]
     is_hex = text.strip().lower().startswith("0x")  # which would read as a size of 0 by something
-    return tuple(map(int, parts)) if all(re.fullmatch(r"[0-9]{1,19}", part) for part in parts) and not is_hex else None
+    # No leading zeros, so that 1,024 does not read as 1 by 24.
+    are_numbers = all(re.fullmatch(r"0|[1-9][0-9]{0,18}", part) for part in parts)
+    return tuple(map(int, parts)) if are_numbers and not is_hex else None
 
 
 def parse_size(text: str, option: str) -> tuple[int, ...]:
@@ -150,7 +152,7 @@ class ArgumentReader:
 
     def read(self, words: list[str]) -> list[Any]:
         self._generator = np.random.default_rng(self.seed)
-        if option := next((word for word in words if word.startswith("--")), None):
+        if option := next((word for word in words if re.match("--|-[A-Za-z]$", word)), None):
             raise ArgumentError(f"there is no option {option}", remedy="see anyspv run --help")
         names = [parameter.name for parameter in self.signature.parameters]
         positional, named = [], {}

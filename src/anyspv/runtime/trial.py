@@ -100,6 +100,8 @@ class Trial:
     def save(self, folder: str | None, in_place: bool) -> list[str]:
         """Write the changed buffers to their own files if `in_place`, and else to `folder`. Returns the paths."""
         inputs = [array.path for array in self._arrays if array.path]
+        if in_place and not inputs and folder is None:
+            raise ArgumentError("no argument is a file", place="--in-place", remedy="use --save DIR")
         results = {}
         for source, result in self.changes:
             if in_place and source.path:

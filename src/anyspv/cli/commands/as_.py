@@ -24,7 +24,9 @@ def command(
 
     Example: anyspv as saxpy.spvasm -o saxpy.spv
     """
+    from anyspv.environments.names import parse_version
     from anyspv.spirv.loader import parse_text
 
-    chosen = shared.parse_version(version) if version else None
+    shared.keep_apart(output, text)
+    chosen = parse_version(version) if version else None
     shared.write_output(output, bytes(parse_text(shared.read_input(text), shared.source_name(text), chosen)))

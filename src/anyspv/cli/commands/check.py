@@ -10,7 +10,7 @@ from anyspv.errors import Error
 
 def command(
     modules: Annotated[
-        list[str], typer.Argument(metavar="MODULE...", help="SPIR-V binaries, assembly text or folders; - is a pipe.")
+        list[str], typer.Argument(metavar="MODULE", help="SPIR-V binaries, assembly text or folders; - is a pipe.")
     ],
     envs: Annotated[
         list[str] | None,

@@ -32,6 +32,9 @@ def command(
     from anyspv.runtime.notation import parse_size
     from anyspv.runtime.offline import Request, compile_for
 
+    shared.keep_apart(output, module, layout)
+    if layout:
+        shared.keep_apart(layout, module)
     sizes = [
         parse_size(text, name) if text else None for text, name in ((global_size, "--global"), (local_size, "--local"))
     ]

@@ -19,5 +19,6 @@ def command(
     from anyspv.spirv.disassembler import disassemble
     from anyspv.spirv.loader import parse
 
+    shared.keep_apart(output, module)
     parsed = parse(shared.read_input(module), shared.source_name(module))
     shared.write_output(output, disassemble(parsed, friendly_names=not raw_id))

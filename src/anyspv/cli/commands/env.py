@@ -8,7 +8,7 @@ from anyspv.cli import environments, shared
 
 
 def command(
-    envs: Annotated[list[str] | None, typer.Argument(metavar="[ENV]...", help=environments.ENV_HELP)] = None,
+    envs: Annotated[list[str] | None, typer.Argument(metavar="ENV", help=environments.ENV_HELP)] = None,
     intersect: Annotated[bool, typer.Option("--intersect", help="Show what they all accept, as one.")] = False,
     as_json: shared.JsonOption = False,
 ) -> None:

@@ -13,7 +13,7 @@ from anyspv.errors import ArgumentError, Error
 def command(
     binaries: Annotated[
         list[str],
-        typer.Argument(metavar="BINARY...", help="Executables, libraries, archives, wheels or folders; - is a pipe."),
+        typer.Argument(metavar="BINARY", help="Executables, libraries, archives, wheels or folders; - is a pipe."),
     ],
     output: Annotated[str, typer.Option("--output", "-o", metavar="DIR", help="The folder for the modules.")],
     max_size: Annotated[

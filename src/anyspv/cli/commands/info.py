@@ -11,7 +11,7 @@ from anyspv.errors import Error
 
 def command(
     modules: Annotated[
-        list[str], typer.Argument(metavar="MODULE...", help="SPIR-V binaries, assembly text or folders; - is a pipe.")
+        list[str], typer.Argument(metavar="MODULE", help="SPIR-V binaries, assembly text or folders; - is a pipe.")
     ],
     kernel: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only this kernel. A unique part of its name will do.")

@@ -82,4 +82,4 @@ def command(
         library=library,
         allow_unresolved=allow_unresolved,
     )
-    shared.write_output(output, bytes(linked))
+    shared.write_module(output, linked, *modules or (), *words[::2], targets, architectures)

@@ -39,7 +39,7 @@ def command(
     report = fit(source, env, [find_kernel(source, text).name for text in kernels] if kernels else None)
     fitted = None if (strict or kernels) and not report.ok else report.module
     if fitted:
-        shared.write_output(output, bytes(fitted))
+        shared.write_module(output, fitted, module, *envs or ())
     if as_json:
         print(json.dumps(report.as_json(), indent=2), file=sys.stderr if output == shared.PIPE else sys.stdout)
     else:

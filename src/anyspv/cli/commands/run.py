@@ -1,7 +1,10 @@
 """anyspv run"""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
@@ -9,10 +12,12 @@ from anyspv.cli import shared
 from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
 
 if TYPE_CHECKING:
+    from anyspv.runtime.device import Device
     from anyspv.runtime.trial import Trial
 
 SETTINGS = {"context_settings": {"ignore_unknown_options": True}}  # so that -1 is a number
 
+_STDOUT, _STDERR = 1, 2
 _ARGUMENTS = (
     "One for each parameter, in order or as NAME=ARG: a number; members, as in 1,(2.5,3); FILE.npy; null; or "
     "zeros, ones, range, random or local, then :TYPE:SHAPE where the kernel and the range do not imply them."
@@ -25,7 +30,7 @@ def _option(name: str, metavar: str | None, text: str) -> Any:
 
 def command(
     module: shared.ModuleArgument,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG...", help=_ARGUMENTS)] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_ARGUMENTS)] = None,
     *,
     global_size: Annotated[str, _option("--global", "SIZE", "Work-items, as in 1024 or 64x48; the first is fastest.")],
     local_size: Annotated[str | None, _option("--local", "SIZE", "Work-items in each work-group.")] = None,
@@ -69,10 +74,30 @@ def command(
         return Trial(program, name, arguments or [], (size, local, start), seed)
 
     if bench:
-        _bench(attempt, [anyspv.device(each).name for each in device or anyspv.devices()], as_json)
+        with open(os.devnull, "w") as nowhere, _printing_to(nowhere, nowhere.fileno()):
+            rows = _bench(attempt, [anyspv.device(each) for each in device or anyspv.devices()])
+        _report_bench(rows, as_json)
     else:
-        trial = attempt(device[0] if device else None)
+        with _printing_to(sys.stderr, _STDERR) if as_json else nullcontext():
+            trial = attempt(device[0] if device else None)
         _report(trial, trial.save(save, in_place), as_json)
+
+
+@contextmanager
+def _printing_to(stream: TextIO, descriptor: int) -> Iterator[None]:
+    """Divert a kernel's printf, which goes through Python on some devices and through C on others."""
+    import ctypes
+
+    original = os.dup(_STDOUT)
+    os.dup2(descriptor, _STDOUT)
+    try:
+        with redirect_stdout(stream):
+            yield
+    finally:
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(original, _STDOUT)
+        os.close(original)
 
 
 def _duration(seconds: float) -> str:
@@ -99,27 +124,35 @@ def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
     console.print(f"{kernel.name} ran in {_duration(trial.seconds)} on {kernel.device.name}")
 
 
-def _bench(attempt: Callable[[str], "Trial"], devices: list[str], as_json: bool) -> None:
-    rows: list[dict[str, Any]] = []
-    table, first = shared.table("Device", "Platform", "Best", "Median", "Launches", "Results"), None
-    for name in devices:
+def _bench(attempt: Callable[[str], "Trial"], devices: list["Device"]) -> list[dict[str, Any]]:
+    rows, first = [], None
+    for device in devices:
+        about: dict[str, Any] = {"device": device.name, "platform": device.platform}
         try:
-            trial = attempt(name)
+            trial = attempt(device.name)
             timing = trial.timed()
         except (ArgumentError, DeviceError, UnsupportedError) as error:
             if isinstance(error, ArgumentError) and first is None:  # on a later device, it is that device's limit
                 raise
-            rows.append({"device": name, "error": error.cause})
-            table.add_row(name, "", "", "", "", f"cannot run: {error.cause}")
+            rows.append(about | {"error": error.cause})
             continue
-        results = trial.compared_with(first) if first else "the reference"
+        rows.append(about | timing._asdict() | {"results": trial.compared_with(first) if first else "the reference"})
         first = first or trial
-        rows.append({"device": name, **timing._asdict(), "results": results})
-        best, median, launches = timing
-        table.add_row(name, trial.kernel.device.platform, _duration(best), _duration(median), str(launches), results)
+    return rows
+
+
+def _report_bench(rows: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         shared.print_json({"devices": rows})
     else:
+        table = shared.table("Device", "Platform", "Best", "Median", "Launches", "Results")
+        for row in rows:
+            if "error" in row:
+                cells = ["", "", "", f"cannot run: {row['error']}"]
+            else:
+                times = _duration(row["best_seconds"]), _duration(row["median_seconds"])
+                cells = [*times, str(row["launches"]), row["results"]]
+            table.add_row(row["device"], row["platform"], *cells)
         shared.console().print(table)
-    if first is None:
+    if all("error" in row for row in rows):
         raise typer.Exit(1)

@@ -57,4 +57,4 @@ def command(
         architecture=architecture,
         capabilities=",".join(capabilities) if capabilities else None,
     )
-    shared.write_output(output, bytes(result))
+    shared.write_module(output, result, module, env)

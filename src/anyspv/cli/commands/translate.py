@@ -38,8 +38,7 @@ def _destination(source: str, output: str | None, reverse: bool, text: bool) -> 
     own, others = (_TO_LLVM_SUFFIXES, _TO_SPIRV_SUFFIXES) if reverse else (_TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES)
     if output is None:
         output = source if source == shared.PIPE else str(PurePath(source).with_suffix(own[text]))
-        if output == source != shared.PIPE:
-            raise ArgumentError("the output would replace it", place=source, remedy="name the output with -o")
+    shared.keep_apart(output, source)
     suffix = PurePath(output).suffix.lower()
     if suffix in others:
         cause = f"this input translates to {'LLVM IR' if reverse else 'SPIR-V'}, not to a {suffix} file"
