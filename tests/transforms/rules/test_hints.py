@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from support.devices import open_device
 from support.fitting import assert_computes, fitted, results, target, uses
+from support.images import read_texel
 from support.kernels import kernel, kernel_text
 from support.outside import PORTABILITY
 
 import anyspv
+from anyspv import worker
 from anyspv.spirv.grammar import MemoryAccess, Op
 
 INTS = np.array([0, -1, 2**31 - 2, -(2**31)], "i4")
@@ -117,14 +120,34 @@ def test_a_hint_is_not_worth_a_newer_version():
     assert fitted(module, target("1.6"), "wrap-flags").version == (1, 0)
 
 
-def test_the_sign_of_a_texel():
-    module = kernel(
-        "%texel = OpImageRead %int4 %picture %int2_0 SignExtend",
-        "image picture",
+def texel_reader(sign):
+    return kernel(
+        f"%texel = OpImageRead %int4 %picture %int2_0 {sign}\nOpStore %out %texel",
+        "global_int4 out, image picture",
         declarations="%image = OpTypeImage %void 2D 0 0 0 0 Unknown ReadOnly",
         **uses("ImageBasic"),
     )
-    assert fitted(module, target(), "image-signs").with_opcode(Op.ImageRead)[0].operands[2:] == (0,)
+
+
+@pytest.mark.parametrize("sign", ["SignExtend", "ZeroExtend"])
+def test_the_sign_of_a_texel(sign):
+    assert fitted(texel_reader(sign), target(), "image-signs").with_opcode(Op.ImageRead)[0].operands[2:] == (0,)
+
+
+@pytest.mark.parametrize(
+    ("sign", "texel"),
+    [
+        pytest.param("SignExtend", np.array([-128, -1, 0, 127], "i1"), id="signed"),
+        pytest.param("ZeroExtend", np.array([128, 255, 0, 127], "u1"), id="unsigned"),
+    ],
+)
+def test_the_format_of_an_image_extends_its_texels_alike(sign, texel):
+    open_device("opencl:intel")
+    module = texel_reader(sign)
+    for version in (module, fitted(module, target(), "image-signs")):
+        # In another process, as drivers that other tests have loaded may clash with this one.
+        got = worker.call(read_texel, bytes(version), texel, what="Intel's runtime", time_limit=60)
+        assert got.tolist() == texel.tolist()
 
 
 def test_non_semantic_instructions_go():

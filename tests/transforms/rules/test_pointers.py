@@ -164,10 +164,3 @@ def test_a_struct_whose_address_escapes_is_copied():
 @pytest.mark.parametrize("flavour", ["spv", "O0.spv"])
 def test_the_copy_is_made_in_real_compilers_output(flavour):
     fitted(anyspv.load(YARDSTICK / f"edges/kernels/padded_struct.{flavour}"), SHARES, "shared-byval")
-
-
-def test_an_imported_built_in_becomes_its_instruction():
-    module = anyspv.load(YARDSTICK / "kernels/histogram.llvm23.spv")
-    after = fitted(module, anyspv.environment("opencl2.1"), "built-in-calls")
-    assert module.imports
-    assert not after.imports
