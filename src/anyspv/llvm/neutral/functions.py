@@ -14,7 +14,7 @@ from anyspv.spirv.module import Function, Module
 
 HANDLERS = Handlers()
 
-MAX_INLINED_INSTRUCTIONS = 20_000_000
+MAX_INLINED_INSTRUCTIONS = 1_000_000  # LLVM inlines and simplifies about 30,000 a second
 
 
 def symbol_of(function: Id) -> str:
