@@ -202,3 +202,32 @@ def test_version_policy(options, minors):
 def test_a_wrong_policy(options, message):
     with pytest.raises(anyspv.ArgumentError, match=message):
         apply_policy(GPU, **options)
+
+
+def test_a_device_stands_for_its_environment():
+    device = anyspv.device("cpu")
+    assert anyspv.environment(device) is device.environment
+    assert anyspv.check(kernel(), device).ok
+
+
+@pytest.mark.parametrize("name", ["cpu", "opencl:intel", "ur", "Vulkan:0", "cuda"])
+def test_the_name_of_a_device_is_told_from_a_profile(name):
+    with pytest.raises(anyspv.ArgumentError, match=rf"give anyspv.device\('{name}'\)"):
+        anyspv.environment(name)
+
+
+def test_a_version_may_be_a_number():
+    assert apply_policy(anyspv.environment("all"), min_version=1.1, max_version=1.2).versions == {(1, 1), (1, 2)}
+    with pytest.raises(anyspv.ArgumentError, match="not a SPIR-V version"):
+        apply_policy(anyspv.environment("all"), version=14)
+
+
+def test_repr_is_a_summary():
+    env = anyspv.Environment("mine", frozenset({(1, 0), (1, 1), (1, 2)}), frozenset({"Kernel", "Addresses"}))
+    assert repr(env) == "<Environment 'mine': SPIR-V 1.0 to 1.2, 2 capabilities, 0 extension(s)>"
+
+
+@pytest.mark.parametrize(("name", "ending"), [("all", "to anyspv"), ("opencl2.1", "opencl2.1 does not list it")])
+def test_an_unknown_extension_is_explained(name, ending):
+    (finding,) = anyspv.check(kernel(extensions=["SPV_ACME_novelty"]), name).findings
+    assert finding.cause.endswith(ending)

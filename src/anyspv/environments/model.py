@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from anyspv.environments.names import version_range
 from anyspv.spirv.grammar import Capability, Version
 
 Dialect = Literal["opencl", "level-zero", "vulkan", "cuda"]
@@ -56,6 +57,10 @@ class Environment:
         # Many capabilities have had several names; everything else may assume the grammar's first.
         names = frozenset(Capability.by_name[name].name for name in self.capabilities)
         object.__setattr__(self, "capabilities", names)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.capabilities)} capabilities, {len(self.extensions)} extension(s)"
+        return f"<Environment {self.name!r}: SPIR-V {version_range(self.versions)}, {counts}>"
 
     def supplies(self, symbol: str) -> bool:
         return any(fnmatchcase(symbol, pattern) for pattern in self.imports)

@@ -26,7 +26,9 @@ def version_range(versions: Iterable[Version]) -> str:
     return ", ".join(map(version_text, ordered)) or "none"
 
 
-def parse_version(text: str) -> Version:
+def parse_version(given: str | float) -> Version:
+    """A version as users write it: "1.4", "spv1.4", or the number 1.4."""
+    text = str(given)
     versions = {version_text(version): version for version in VERSIONS}
     if (version := versions.get(re.sub(r"^(?:spir-?v|spv|v)[ _]?", "", text.strip().lower()))) is None:
         raise ArgumentError(f"{text[:80]!r} is not a SPIR-V version", remedy=f"use one of {version_range(VERSIONS)}")

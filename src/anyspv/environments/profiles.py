@@ -60,19 +60,13 @@ _SHORT_FEATURES = {re.sub(r"^(cl_khr|cles_khr|__opencl_c)_", "", name): name for
 
 
 def is_profile(text: str) -> bool:
-    return (
-        _loose(text.partition("+")[0]) in _BY_LOOSE_NAME
-        or cuda_profile(text) is not None
-        or cuda_profile(text) is not None
-    )
+    return _loose(text.partition("+")[0]) in _BY_LOOSE_NAME or cuda_profile(text) is not None
 
 
 def profile(text: str) -> Environment:
     """A profile by name, in any letter case. Optional features follow it, as in "opencl3.0+fp64+cl_khr_subgroups"."""
     if cuda := cuda_profile(text):
         return cuda
-    if gpu := cuda_profile(text):
-        return gpu
     base, *extras = text.split("+")
     name = _BY_LOOSE_NAME.get(_loose(base)) or choose(base, PROFILE_NAMES, "profile")
     if name in VULKAN_PROFILES:

@@ -1,16 +1,27 @@
 """Get an Environment from whatever the caller has."""
 
 import os
+from typing import Protocol
 
 from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
 
-EnvironmentSource = Environment | StrPath
+DEVICE_KINDS = frozenset({"cpu", "opencl", "ur", "vulkan", "cuda"})
+
+
+class HasEnvironment(Protocol):
+    """A device, which this layer cannot name."""
+
+    @property
+    def environment(self) -> Environment: ...
+
+
+EnvironmentSource = Environment | HasEnvironment | StrPath
 
 
 def environment(source: EnvironmentSource, *others: EnvironmentSource) -> Environment:
-    """An environment from a profile's name or a JSON file. Given several, what they all accept."""
+    """An environment from a profile's name, a JSON file or a device. Given several, what they all accept."""
     if others:
         from anyspv.environments.compare import intersection
 
@@ -18,12 +29,19 @@ def environment(source: EnvironmentSource, *others: EnvironmentSource) -> Enviro
     if isinstance(source, Environment):
         return source
     if not isinstance(source, str | os.PathLike):
-        remedy = "give a profile's name, a JSON file, or device.environment"
-        raise ArgumentError(f"a {type(source).__name__} is not an environment", remedy=remedy)
+        if isinstance(own := getattr(source, "environment", None), Environment):
+            return own
+        remedy = "give a profile's name, a JSON file, or a device"
+        raise ArgumentError(f"an object of type {type(source).__name__} is not an environment", remedy=remedy)
     from anyspv.environments import profiles, storage  # a build has its device's environment, and skips these
 
     path = os.fspath(source)
     is_file = os.path.exists(path) or os.sep in path or path.lower().endswith(".json")
-    if isinstance(source, str) and (profiles.is_profile(source) or not is_file):
+    if not isinstance(source, str) or (is_file and not profiles.is_profile(source)):
+        return storage.read_environment(path)
+    try:
         return profiles.profile(source)
-    return storage.read_environment(path)
+    except ArgumentError as error:
+        if source.partition(":")[0].strip().lower() in DEVICE_KINDS:
+            error.remedy = f"for the device, give anyspv.device({source[:80]!r}); otherwise {error.remedy}"
+        raise

@@ -94,7 +94,7 @@ _FIELDS: dict[str, Reader] = {
     "version": _count,
     "name": _text,
     "dialect": _one_of(get_args(Dialect), "dialect"),
-    "versions": _list_of(lambda value: parse_version(str(value))),
+    "versions": _list_of(parse_version),
     "capabilities": _list_of(_one_of(Capability.by_name, "capability")),
     "extensions": _list_of(_extension),
     "instruction_sets": _list_of(_text),

@@ -34,7 +34,9 @@ def read(source: StrPath | bytes | bytearray | memoryview) -> tuple[bytes, str]:
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), "<module>"
     if not isinstance(source, str | os.PathLike):
-        raise ArgumentError(f"a {type(source).__name__} is not a module", remedy="give a path, bytes or a Module")
+        raise ArgumentError(
+            f"an object of type {type(source).__name__} is not a module", remedy="give a path, bytes or a Module"
+        )
     if isinstance(source, str) and "\n" in source:
         raise ArgumentError("a str is taken as a path, and this one has several lines", remedy="pass text.encode()")
     return read_file(source, MAX_MODULE_BYTES), os.fspath(source)

@@ -133,8 +133,9 @@ class Survey:
 
     def unknown_extensions(self) -> list[Gap]:
         """An extension can change the meaning of any instruction, so one that nobody knows stops everything."""
+        unlisted = "" if self.env.name == "all" else f", and {self.env.name} does not list it"
         return [
-            Gap((), f"the extension {name} is unknown to anyspv, and {self.env.name} does not list it", remedy, [inst])
+            Gap((), f"the extension {name} is unknown to anyspv{unlisted}", remedy, [inst])
             for inst in self.module.with_opcode(Op.Extension, Op.ConditionalExtensionINTEL)
             if (name := inst.operands[-1]) not in KNOWN_EXTENSIONS and name not in self.env.extensions
             for remedy in [f"rebuild the module with {name} turned off"]

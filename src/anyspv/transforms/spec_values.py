@@ -84,7 +84,9 @@ def _bits(constant: SpecConstant, value: Any) -> int:
 def given_bits(module: Module, spec: SpecValues | None) -> dict[int, int]:
     """Result id -> the bits that `spec` gives it."""
     if spec is not None and not isinstance(spec, Mapping):
-        raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
+        raise ArgumentError(
+            f"its type is {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}"
+        )
     found: dict[int, int] = {}
     for key, value in (spec or {}).items():
         for constant in _find(module, key):
