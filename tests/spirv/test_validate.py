@@ -11,8 +11,8 @@ from support.outside import PORTABILITY, YARDSTICK, spirv_val, tool
 import anyspv
 from anyspv.spirv.assembler import assemble
 from anyspv.spirv.disassembler import disassemble
+from anyspv.spirv.dominators import immediate_dominators
 from anyspv.spirv.validate import validate
-from anyspv.spirv.validate.dominators import immediate_dominators
 from anyspv.spirv.validate.repairs import repaired
 
 PARAMETERS = "global_int p, int n, float x, float4 v, constant_int k"

@@ -8,7 +8,7 @@ from support.outside import YARDSTICK, spirv_val
 import anyspv
 from anyspv.spirv.grammar import Decoration, Op
 from anyspv.spirv.loader import parse
-from anyspv.transforms.dead_code import drop_dead_code, keep_kernels
+from anyspv.transforms.dead_code import UseGraph, keep_kernels
 from anyspv.transforms.declarations import trim_capabilities
 from anyspv.transforms.editor import Editor
 from anyspv.transforms.merge import compact_ids, merge_equal
@@ -76,6 +76,11 @@ SPARE = {
     """,
     "interface": "%spare",
 }
+
+
+def drop_dead_code(module, keep_exports=True):
+    graph = UseGraph(module)
+    return graph.keep(graph.entries, graph.exports() if keep_exports else ())
 
 
 def test_dead_code_takes_its_decorations_and_interface_entries():

@@ -1,10 +1,11 @@
 """Facts about a control-flow graph: order, dominators and loops. Nothing here changes the graph."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from anyspv.codegen.ir import Block
+from anyspv.spirv.dominators import immediate_dominators
 
 T = TypeVar("T", bound=Hashable)
 
@@ -36,24 +37,10 @@ def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
     return table
 
 
-def immediate_dominators(order: Sequence[T], before: Mapping[T, Sequence[T]]) -> dict[T, T]:
-    """Cooper, Harvey and Kennedy's iteration over a reverse postorder. The entry dominates itself."""
-    number = {item: n for n, item in enumerate(order)}
-    parent = {order[0]: order[0]}
-    changed = True
-    while changed:
-        changed = False
-        for item in order[1:]:
-            first, *others = (source for source in before[item] if source in parent)
-            for other in others:
-                while first != other:
-                    if number[first] > number[other]:
-                        first = parent[first]
-                    else:
-                        other = parent[other]
-            if parent.get(item) != first:
-                parent[item], changed = first, True
-    return parent
+def dominators(blocks: Sequence[Block]) -> dict[Block, Block]:
+    """The immediate dominator of each of a function's blocks. The first is the entry, and dominates itself."""
+    entry = blocks[0]
+    return {entry: entry} | immediate_dominators(entry, {block: block.successors for block in blocks})
 
 
 def cycles(blocks: Sequence[Block]) -> list[list[Block]]:
@@ -104,7 +91,7 @@ def innermost_loops(blocks: Sequence[Block]) -> dict[Block, Loop]:
 def compact_order(entry: Block) -> list[Block]:
     """A topological order, back edges aside, that keeps together each loop and what each block dominates in it."""
     order = reachable(entry)
-    parent = immediate_dominators(order, predecessors(order))
+    parent = dominators(order)
     loops = innermost_loops(order)
     children: dict[Block, list[Block]] = {block: [] for block in order}
     exits: dict[Block, list[Block]] = {block: [] for block in order}

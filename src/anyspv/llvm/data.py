@@ -9,6 +9,7 @@ from anyspv.spirv.constants import to_signed
 from anyspv.spirv.grammar import BuiltIn, Decoration, Enumerant, LinkageType, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import ACCESS_CHAINS, VARIABLE_OPS
 from anyspv.spirv.signature import BUFFER_STORAGE
 from anyspv.spirv.types import POINTER_SIZE, Type, align_up
 
@@ -17,7 +18,6 @@ MAX_EMBEDDED_BYTES = 1 << 20  # a larger constant is not written into each kerne
 MAX_ALIGNMENT = 1 << 16
 BUILTIN_PREFIX = "__spirv_BuiltIn"
 
-VARIABLE_OPS = (Op.Variable, Op.UntypedVariableKHR)
 COMPOSITE_OPS = (Op.ConstantComposite, Op.SpecConstantComposite)
 POINTER_CASTS = (
     Op.PtrCastToGeneric,
@@ -25,7 +25,6 @@ POINTER_CASTS = (
     Op.PtrCastToCrossWorkgroupINTEL,
     Op.CrossWorkgroupCastToPtrINTEL,
 )
-ACCESS_CHAINS = tuple(op for op in Op if "AccessChain" in op.name and "Raw" not in op.name)
 _KEEP_ADDRESS = (*POINTER_CASTS, Op.Bitcast, Op.CopyObject, Op.ConvertPtrToU, Op.ConvertUToPtr)
 
 

@@ -15,7 +15,7 @@ A module calls only LLVM's target-independent intrinsics and the primitives belo
 i8, i16, i32, i64, half, float and double.
 
     i64 @anyspv.NAME.D()        NAME in PER_DIMENSION and D in 0, 1, 2
-    i32 @anyspv.NAME()          NAME in COUNTS
+    i32 @anyspv.NAME()          NAME is work_dim or subgroup_max_size
     ptr addrspace(1) @anyspv.program_data()     the data block
     ptr addrspace(1) @anyspv.print_buffer()     the launch's printf records; only kernels that print ask
     i32 @anyspv.space_of(ptr addrspace(4))      PRIVATE, GLOBAL or LOCAL
@@ -28,7 +28,7 @@ Sub-groups are runs of consecutive linear local ids. These act on the work-items
     void @anyspv.subgroup.barrier()
     i64 @anyspv.subgroup.ballot(i1)             bit n for lane n; a sub-group has at most 64 lanes
     T @anyspv.subgroup.shuffle.T(T, i32 lane)   any value if that lane is idle or out of range
-    T @anyspv.subgroup.reduce.OP.T(T)           OP in GROUP_OPERATIONS
+    T @anyspv.subgroup.reduce.OP.T(T)           OP in add mul smin smax umin umax and or xor fadd fmul fmin fmax
     T @anyspv.subgroup.scan.OP.T(T)             inclusive
 
 A call carries the attribute "whole" where the whole sub-group must reach it.
@@ -57,8 +57,6 @@ PER_DIMENSION: Final = (
     "group_count",
     "global_offset",
 )
-COUNTS: Final = ("work_dim", "subgroup_max_size")
-GROUP_OPERATIONS: Final = tuple("add mul smin smax umin umax and or xor fadd fmul fmin fmax".split())  # noqa: SIM905
 
 # Attributes of: ids and addresses; sub-group operations; barriers; `position` and `unreachable`; definitions.
 # An imaginary side effect keeps a call where it is, and `nomerge` keeps the calls of two branches apart.

@@ -1,5 +1,6 @@
 """The logical layout of a module: which instruction goes in which part."""
 
+from collections.abc import Mapping, Set
 from enum import IntEnum
 
 from anyspv.spirv.grammar import Enumerant, Op
@@ -26,23 +27,25 @@ CONSTANT_OPS = frozenset(op for op in Op if op.category == "Constant-Creation" a
 SPEC_CONSTANT_OPS = frozenset(op for op in CONSTANT_OPS if op.name.startswith("OpSpecConstant"))
 CONTINUATIONS = frozenset(op for op in Op if op.name.endswith("ContinuedINTEL"))
 VARIABLE_OPS = frozenset({Op.Variable, Op.UntypedVariableKHR})
+ACCESS_CHAINS = frozenset(op for op in Op if "AccessChain" in op.name and "Raw" not in op.name)
 LINE_OPS = frozenset({Op.Line, Op.NoLine})
 EXTENDED_OPS = frozenset({Op.ExtInst, Op.ExtInstWithForwardRefsKHR})
 ALIAS_OPS = frozenset({Op.AliasDomainDeclINTEL, Op.AliasScopeDeclINTEL, Op.AliasScopeListDeclINTEL})
+ENTRY_OPS = frozenset({Op.EntryPoint, Op.ConditionalEntryPointINTEL})
 
-_MEMBERS = {
+MEMBERS: Mapping[Section, Set[Enumerant]] = {
     Section.CAPABILITIES: {Op.Capability, Op.ConditionalCapabilityINTEL},
     Section.EXTENSIONS: {Op.Extension, Op.ConditionalExtensionINTEL},
     Section.IMPORTS: {Op.ExtInstImport},
     Section.MEMORY_MODEL: {Op.MemoryModel},
-    Section.ENTRY_POINTS: {Op.EntryPoint, Op.ConditionalEntryPointINTEL},
+    Section.ENTRY_POINTS: ENTRY_OPS,
     Section.EXECUTION_MODES: {Op.ExecutionMode, Op.ExecutionModeId},
     Section.DEBUG: {op for op in Op if op.category == "Debug"} - LINE_OPS,
     Section.ANNOTATIONS: {op for op in Op if op.category == "Annotation"},
     Section.DECLARATIONS: (TYPE_OPS | CONSTANT_OPS | CONTINUATIONS | {Op.AsmTargetINTEL, Op.AsmINTEL})
     - {Op.CompositeConstructContinuedINTEL},
 }
-SECTION_OF: dict[Enumerant, Section] = {op: section for section, ops in _MEMBERS.items() for op in ops}
+SECTION_OF: dict[Enumerant, Section] = {op: section for section, ops in MEMBERS.items() for op in ops}
 """The one section that each instruction may be in. The rest belong in functions, or are ALSO_GLOBAL."""
 
 ALSO_GLOBAL = (

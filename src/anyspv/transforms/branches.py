@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from anyspv.spirv.flow import MERGES, targets, terminator
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import TERMINATORS
-from anyspv.spirv.validate.functions import MERGES, targets, terminator
 from anyspv.transforms.dead_code import reach
 from anyspv.transforms.editor import Editor
 

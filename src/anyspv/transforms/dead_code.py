@@ -10,7 +10,7 @@ from anyspv.errors import ArgumentError
 from anyspv.spirv.grammar import INSTRUCTION_SETS, Decoration, ExecutionMode, LinkageType, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
-from anyspv.spirv.sections import VARIABLE_OPS
+from anyspv.spirv.sections import CONTINUATIONS, ENTRY_OPS, EXTENDED_OPS, VARIABLE_OPS
 from anyspv.transforms import layout
 
 
@@ -34,7 +34,7 @@ class UseGraph:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.sections = preamble, declarations, code = layout.split(module.instructions)
-        self.entries = [inst for inst in preamble if inst.op in layout.ENTRY_OPS]
+        self.entries = [inst for inst in preamble if inst.op in ENTRY_OPS]
         self.debug_sets = {
             inst.id for inst in preamble if inst.op is Op.ExtInstImport and is_debug_set(inst.operands[0])
         }
@@ -86,14 +86,14 @@ class UseGraph:
             subjects, mentioned = mentioned[1:], mentioned[:1]
         elif inst.op in layout.ATTACHED_OPS:
             subjects, mentioned = mentioned[:1], mentioned[1:]
-        elif inst.op in layout.ENTRY_OPS:
+        elif inst.op in ENTRY_OPS:
             subjects, mentioned = [layout.entry_function(inst)], mentioned[: inst.op is not Op.EntryPoint]
         else:
             subjects = [inst.id]
         return [self.owners.get(each, NO_ID) for each in subjects], mentioned
 
     def is_debug(self, inst: Instruction) -> bool:
-        return inst.op in layout.EXTENDED_OPS and inst.operands[0] in self.debug_sets
+        return inst.op in EXTENDED_OPS and inst.operands[0] in self.debug_sets
 
     def is_symbol(self, node: Id) -> bool:
         return node in self._functions or (node != NO_ID and self.module.definitions[node].op in VARIABLE_OPS)
@@ -174,18 +174,9 @@ def _with_nodes(declarations: list[Instruction]) -> Iterator[tuple[Id, Instructi
     for inst in declarations:
         if inst.id:
             node = inst.id
-        elif inst.op not in layout.CONTINUED_OPS:
+        elif inst.op not in CONTINUATIONS:
             node = inst.operands[0] if inst.op is Op.TypeForwardPointer else NO_ID
         yield node, inst
-
-
-def drop_dead_code(module: Module, *, keep_exports: bool = True) -> Module:
-    """Drop the functions, variables, types and constants that no entry point reaches, with all that mentions them.
-
-    `keep_exports` spares exported symbols and specialisation constants. Returns `module` itself if nothing is dead.
-    """
-    graph = UseGraph(module)
-    return graph.keep(graph.entries, graph.exports() if keep_exports else ())
 
 
 def keep_kernels(module: Module, names: Iterable[str]) -> Module:

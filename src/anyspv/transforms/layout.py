@@ -3,37 +3,28 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from anyspv.spirv import sections
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.sections import ALIAS_OPS, CONTINUATIONS, ENTRY_OPS, EXTENDED_OPS, MEMBERS, Section
 from anyspv.spirv.types import TYPE_OPS
 
-ENTRY_OPS = frozenset({Op.EntryPoint, Op.ConditionalEntryPointINTEL})
 GROUP_OPS = frozenset({Op.GroupDecorate, Op.GroupMemberDecorate})
-EXTENDED_OPS, CONTINUED_OPS = sections.EXTENDED_OPS, sections.CONTINUATIONS
-_ANNOTATION_OPS = frozenset(op for op in Op if op.category == "Annotation")
 
-ATTACHED_OPS = (_ANNOTATION_OPS - GROUP_OPS - {Op.DecorationGroup}) | {
-    Op.Name,
-    Op.MemberName,
-    Op.ExecutionMode,
-    Op.ExecutionModeId,
-    Op.TypeForwardPointer,
-}
+ATTACHED_OPS = frozenset(
+    (MEMBERS[Section.ANNOTATIONS] - GROUP_OPS - {Op.DecorationGroup})
+    | MEMBERS[Section.EXECUTION_MODES]
+    | {Op.Name, Op.MemberName, Op.TypeForwardPointer}
+)
 """These say something about their first operand, and go when it goes."""
 
 _PREAMBLE = (
-    {Op.Capability, Op.ConditionalCapabilityINTEL},
-    {Op.Extension, Op.ConditionalExtensionINTEL},
-    {Op.ExtInstImport},
-    {Op.MemoryModel},
-    ENTRY_OPS,
-    {Op.ExecutionMode, Op.ExecutionModeId},
+    *(MEMBERS[section] for section in Section if section < Section.DEBUG),
+    # The debug section has an order of its own.
     {Op.String, Op.Source, Op.SourceContinued, Op.SourceExtension},
     {Op.Name, Op.MemberName},
     {Op.ModuleProcessed},
-    sections.ALIAS_OPS,
-    _ANNOTATION_OPS,
+    ALIAS_OPS,
+    MEMBERS[Section.ANNOTATIONS],
 )
 _RANK = {op: rank for rank, ops in enumerate(_PREAMBLE) for op in ops}
 
@@ -115,7 +106,7 @@ def _declared_before_use(declarations: list[Instruction]) -> Iterator[Instructio
             n, ready = stack.pop()
             if ready:
                 yield declarations[n]
-                if n + 1 < len(declarations) and declarations[n + 1].op in CONTINUED_OPS:
+                if n + 1 < len(declarations) and declarations[n + 1].op in CONTINUATIONS:
                     stack.append((n + 1, False))
             elif n not in seen:
                 seen.add(n)

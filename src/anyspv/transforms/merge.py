@@ -7,6 +7,7 @@ from itertools import pairwise
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import CONTINUATIONS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.transforms import layout
 from anyspv.transforms.editor import Editor
@@ -56,7 +57,7 @@ def _first_equals(preamble: list[Instruction], declarations: list[Instruction]) 
         elif inst.op.category == "Annotation" and inst.operands:
             marks[inst.operands[0]].add((inst.op, inst.operands[1:]))
     for inst, following in pairwise(declarations):
-        if following.op in layout.CONTINUED_OPS:
+        if following.op in CONTINUATIONS:
             marks[inst.id].add(inst.id)
     candidates = [inst for inst in preamble + declarations if inst.op in _MERGED_OPS]
 

@@ -9,6 +9,7 @@ from anyspv.spirv.grammar import Capability, Decoration, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import CONTINUATIONS, ENTRY_OPS
 from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
 from anyspv.transforms.dead_code import reach
@@ -146,7 +147,7 @@ class _Pruner:
     def _declarations(self) -> Iterator[Instruction]:
         dead = False
         for inst in self.decisions.declarations:
-            if inst.op not in layout.CONTINUED_OPS:
+            if inst.op not in CONTINUATIONS:
                 dead = self._is_ruled_out(inst) or not self.gone.isdisjoint(inst.uses())
             if dead:
                 self.gone.add(inst.id)
@@ -167,7 +168,7 @@ class _Pruner:
                 raise self.module.error(ArgumentError, array, cause, "give values that make it 1 or more")
 
     def _preamble(self, preamble: list[Instruction]) -> list[Instruction]:
-        entries = self._entries([inst for inst in preamble if inst.op in layout.ENTRY_OPS])
+        entries = self._entries([inst for inst in preamble if inst.op in ENTRY_OPS])
         entered = set(map(layout.entry_function, entries.values()))
         frozen = {key for key, inst in self.decisions.conditions.constants.items() if inst.op in _OPEN_OPS}
         frozen -= {inst.id for inst in self.decisions.declarations if inst.op in _OPEN_OPS}
@@ -175,7 +176,7 @@ class _Pruner:
         stated: set[Instruction] = set()
         for inst in preamble:
             truths = [*map(self.decisions.truth, conditions_in(inst))]
-            if inst.op in layout.ENTRY_OPS:
+            if inst.op in ENTRY_OPS:
                 result += filter(None, [entries.get(id(inst))])
             elif inst.op in (Op.Capability, Op.Extension) or (inst.op in UNCONDITIONAL and truths[0]):
                 inst = unconditional(inst)

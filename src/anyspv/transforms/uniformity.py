@@ -6,12 +6,12 @@ A value varies if something that it is computed from varies. A block varies if o
 import itertools
 from collections import defaultdict
 
+from anyspv.spirv.dominators import immediate_dominators
+from anyspv.spirv.flow import targets, terminator
 from anyspv.spirv.grammar import BuiltIn, Decoration, GroupOperation, LinkageType, MemoryAccess, Op, StorageClass
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import VARIABLE_OPS
-from anyspv.spirv.validate.dominators import immediate_dominators
-from anyspv.spirv.validate.functions import targets, terminator
 from anyspv.transforms.branches import PURE_OPS
 from anyspv.transforms.dead_code import reach
 

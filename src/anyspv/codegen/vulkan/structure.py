@@ -75,7 +75,7 @@ class _Structurer:
         self.blocks = blocks
         self.number = {block: n for n, block in enumerate(blocks)}
         self.before = cfg.predecessors(blocks)
-        parents = cfg.immediate_dominators(blocks, self.before)
+        parents = cfg.dominators(blocks)
         self.dominator = [self.number[parents[block]] for block in blocks]
         loops = set(cfg.innermost_loops(blocks).values())
         if any(loop.depth > MAX_LOOP_DEPTH for loop in loops):

@@ -13,7 +13,6 @@ from anyspv.errors import Error, InvalidModuleError, UnsupportedError
 from anyspv.llvm.data import (
     COMPOSITE_OPS,
     MAX_EMBEDDED_BYTES,
-    VARIABLE_OPS,
     Constants,
     builtin_of,
     checked_size,
@@ -24,6 +23,7 @@ from anyspv.llvm.text import FLOAT_TYPES, Builder, Value, from_bits, like, liste
 from anyspv.spirv.grammar import Enumerant, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.types import Type
 
 Handler = Callable[["Body", Instruction], Value | None]

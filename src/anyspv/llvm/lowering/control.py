@@ -7,6 +7,7 @@ from anyspv.environments.translated import is_debug_set
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.text import Value, from_bits, listed, quoted
+from anyspv.spirv.flow import successors
 from anyspv.spirv.grammar import Decoration, Enumerant, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Block, Function
@@ -84,27 +85,17 @@ def _terminator(block: Block) -> int:
     return next(n for n in reversed(range(len(block.body))) if block.body[n].op.category == "Control-Flow")
 
 
-def _successors(block: Block) -> Sequence[Id]:
-    """Once for each edge."""
-    inst = block.body[_terminator(block)]
-    if inst.op == Op.Branch:
-        return inst.operands
-    if inst.op == Op.BranchConditional:
-        return inst.operands[1:3]
-    return inst.operands[1::2] if inst.op == Op.Switch else ()
-
-
 def _reachable_blocks(function: Function) -> list[Block]:
     """In reverse postorder, so that definitions precede uses whatever order the producer chose."""
     unseen = {block.label: block for block in function.blocks[1:]}
-    order, path = [], [(function.blocks[0], list(_successors(function.blocks[0])))]
+    order, path = [], [(function.blocks[0], list(successors(function.blocks[0])))]
     while path:
         block, targets = path[-1]
         if not targets:
             order.append(block)
             path.pop()
         elif following := unseen.pop(targets.pop(), None):
-            path.append((following, list(_successors(following))))
+            path.append((following, list(successors(following))))
     return order[::-1]
 
 
@@ -121,7 +112,7 @@ def write_blocks(f: Body, function: Function) -> None:
     blocks = _reachable_blocks(function)
     edges: dict[Id, list[Id]] = defaultdict(list)
     for block in blocks:
-        for target in _successors(block):
+        for target in successors(block):
             edges[target].append(block.label)
 
     # An aggregate phi has a mailbox, which each predecessor fills before it branches.

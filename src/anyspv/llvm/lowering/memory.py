@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
-from anyspv.llvm.data import ACCESS_CHAINS, VARIABLE_OPS, builtin_of, chain_steps, checked_alignment, read_variable
+from anyspv.llvm.data import builtin_of, chain_steps, checked_alignment, read_variable
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.text import Value, constant
 from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.sections import ACCESS_CHAINS, VARIABLE_OPS
 from anyspv.spirv.types import Type
 
 HANDLERS = Handlers()

@@ -5,7 +5,7 @@ The text keeps to syntax that LLVM 17 and later read.
 
 from typing import ClassVar, Final
 
-from anyspv.llvm.data import VARIABLE_OPS, builtin_of
+from anyspv.llvm.data import builtin_of
 from anyspv.llvm.lowering import arithmetic, composites, control, memory
 from anyspv.llvm.lowering.body import Handler
 from anyspv.llvm.portable import friendly, functions, opencl
@@ -13,6 +13,7 @@ from anyspv.llvm.portable.unit import PortableUnit
 from anyspv.llvm.primitives import DATA_LAYOUT
 from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
 
 TARGET_ENVS: Final = ("CL1.2", "CL2.0", "SPV-IR")
 TRIPLE: Final = "spir64-unknown-unknown"

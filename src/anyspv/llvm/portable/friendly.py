@@ -3,7 +3,7 @@
 from typing import Any
 
 from anyspv.errors import UnsupportedError
-from anyspv.llvm.data import ACCESS_CHAINS, chain_operands, chain_steps, member_at
+from anyspv.llvm.data import chain_operands, chain_steps, member_at
 from anyspv.llvm.lowering import arithmetic
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import standard_function
@@ -12,6 +12,7 @@ from anyspv.llvm.portable.unit import Argument, call_builtin, call_external, uni
 from anyspv.llvm.text import Value, constant, is_float, lanes, like, listed, scalar, space_of, width
 from anyspv.spirv.grammar import Enumerant, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.sections import ACCESS_CHAINS
 from anyspv.spirv.types import Type
 
 HANDLERS = Handlers()

@@ -7,11 +7,11 @@ from anyspv.spirv.binary import MAX_LITERAL_BITS
 from anyspv.spirv.grammar import Capability, Enumerant, Op, StorageClass
 from anyspv.spirv.instruction import NO_ID, Instruction
 from anyspv.spirv.module import Module
-from anyspv.spirv.sections import CONSTANT_OPS, VARIABLE_OPS
+from anyspv.spirv.sections import ACCESS_CHAINS, CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS, Type
 from anyspv.spirv.validate.continuations import with_continuations
 from anyspv.spirv.validate.instructions import Checker
-from anyspv.spirv.validate.rules import ACCESS_CHAINS, Mismatch, require
+from anyspv.spirv.validate.rules import Mismatch, require
 
 MAX_TYPE_BYTES = 1 << 48
 MAX_LANES = 4096

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from anyspv.spirv.flow import MERGES, dominators_of, targets
 from anyspv.spirv.grammar import Decoration, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, SPEC_CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.spirv.validate.debug_info import ill_typed_debug_info
-from anyspv.spirv.validate.functions import MERGES, dominators_of, targets
 from anyspv.spirv.validate.rules import differ_in_pointee
 
 FaultKind = Literal["merge", "debug-info", "interface", "type", "constant", "null", "order", "phi", "narrow-count"]

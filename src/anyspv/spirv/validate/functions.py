@@ -4,41 +4,18 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from anyspv.errors import InvalidModuleError
+from anyspv.spirv.flow import MERGES, dominators_of, targets, terminator
 from anyspv.spirv.grammar import Decoration, LinkageType, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Block, Function, Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, TERMINATORS, VARIABLE_OPS
 from anyspv.spirv.types import Type
 from anyspv.spirv.validate.continuations import with_continuations
-from anyspv.spirv.validate.dominators import immediate_dominators
 from anyspv.spirv.validate.instructions import Checker
 from anyspv.spirv.validate.rules import Mismatch, function_type, require, require_arguments, require_same
 from anyspv.spirv.validate.wants import VALUE
 
-MERGES = frozenset({Op.LoopMerge, Op.SelectionMerge})
 _HANDLED_HERE = TERMINATORS | MERGES | VARIABLE_OPS | {Op.Phi}
-
-
-def terminator(block: Block) -> Instruction:
-    """Only debug information can follow it."""
-    return next(filter(lambda inst: inst.op in TERMINATORS, block.body[::-1]))
-
-
-def targets(inst: Instruction) -> tuple[Id, ...]:
-    """The labels that a terminator or a merge instruction names."""
-    if inst.op in (Op.Branch, Op.SelectionMerge):
-        return inst.operands[:1]
-    if inst.op == Op.LoopMerge:
-        return inst.operands[:2]
-    if inst.op == Op.BranchConditional:
-        return inst.operands[1:3]
-    return inst.operands[1::2] if inst.op == Op.Switch else ()
-
-
-def dominators_of(function: Function) -> dict[Id, Id]:
-    """The immediate dominator of each reachable block but the first, in depth-first order."""
-    successors = {block.label: targets(terminator(block)) for block in function.blocks}
-    return immediate_dominators(function.blocks[0].label, successors)
 
 
 class _FunctionChecker:

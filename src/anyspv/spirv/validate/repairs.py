@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Container, Iterator, Sequence
 
+from anyspv.spirv.flow import dominators_of
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Block, Function, Module
@@ -18,7 +19,6 @@ from anyspv.spirv.validate.faults import (
     strangers_in_interfaces,
     uncast_pointers,
 )
-from anyspv.spirv.validate.functions import dominators_of
 
 Faults = Sequence[Fault]
 

@@ -9,7 +9,7 @@ from anyspv.spirv.grammar import Enumerant, GroupOperation, MemoryAccess, Op, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
-from anyspv.spirv.sections import CONSTANT_OPS, VARIABLE_OPS
+from anyspv.spirv.sections import ACCESS_CHAINS, CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import Type
 from anyspv.spirv.validate.wants import NO_VALUE, VALUE, same
 
@@ -22,9 +22,7 @@ LOOKS_AT_VALUES: set[Enumerant] = set()
 
 MAX_ALIGNMENT = 1 << 29  # LLVM's tightest limit, that on a parameter
 _UNDEFINED_LANE = 0xFFFFFFFF
-_UNTYPED_CHAINS = {op for op in Op if op.name.startswith("OpUntyped") and "AccessChain" in op.name}
-_TYPED_CHAINS = {Op.AccessChain, Op.InBoundsAccessChain, Op.PtrAccessChain, Op.InBoundsPtrAccessChain}
-ACCESS_CHAINS = frozenset(_TYPED_CHAINS | _UNTYPED_CHAINS)
+_UNTYPED_CHAINS = {op for op in ACCESS_CHAINS if op.name.startswith("OpUntyped")}
 
 
 class Mismatch(Exception):

@@ -11,6 +11,7 @@ from anyspv.errors import Error, InvalidModuleError
 from anyspv.spirv.grammar import Decoration, Enumerant, LinkageType, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import ENTRY_OPS
 from anyspv.transforms import layout
 from anyspv.transforms.builtin_calls import is_builtin
 from anyspv.transforms.dead_code import UseGraph
@@ -175,7 +176,7 @@ class Symbols:
             if (owner, self._names[named[0]]) not in wrappers or self._linkage(named[0])[1] is LinkageType.Import:
                 edit.change(inst, inst.renamed(lambda used: stand_ins.get(used, used))._replace(id=inst.id))
         for inst in graph.sections.preamble:
-            if inst.op in layout.ENTRY_OPS or self._loses_linkage(inst):
+            if inst.op in ENTRY_OPS or self._loses_linkage(inst):
                 edit.change(inst)
         return edit.finish()
 

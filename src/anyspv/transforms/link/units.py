@@ -12,6 +12,7 @@ from anyspv.spirv.binary import MAX_BOUND, Header
 from anyspv.spirv.grammar import Op, Version
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.sections import EXTENDED_OPS
 from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
 from anyspv.transforms.decisions import is_multi_target
@@ -108,7 +109,7 @@ def _without_debug_sets(instructions: Iterable[Instruction]) -> Iterator[Instruc
     kept, gone = [], set()
     for inst in instructions:
         is_import = inst.op is Op.ExtInstImport and is_debug_set(inst.operands[0])
-        if is_import or (inst.op in layout.EXTENDED_OPS and inst.operands[0] in gone):
+        if is_import or (inst.op in EXTENDED_OPS and inst.operands[0] in gone):
             gone.add(inst.id)
         else:
             kept.append(inst)

@@ -17,7 +17,7 @@ from anyspv.spirv.grammar import (
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
-from anyspv.transforms import layout
+from anyspv.spirv.sections import EXTENDED_OPS
 from anyspv.transforms.gaps import DEBUG_SET
 from anyspv.transforms.needs import NON_SEMANTIC, UNWRITTEN_VARIABLE
 from anyspv.transforms.rules.base import Declined, Removable, Rewriter, Rule, rule
@@ -138,6 +138,6 @@ def debug_info(edit: Rewriter) -> Module:
         inst.id for inst in edit.module.instructions if inst.op is Op.ExtInstImport and is_debug_set(inst.operands[0])
     }
     for inst in edit.module.instructions:
-        if inst.id in sets or (inst.op in layout.EXTENDED_OPS and inst.operands[0] in sets):
+        if inst.id in sets or (inst.op in EXTENDED_OPS and inst.operands[0] in sets):
             edit.erase(inst)
     return edit.finish()
