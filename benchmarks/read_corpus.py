@@ -22,6 +22,8 @@ from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import Id
 from anyspv.spirv.sections import SECTION_OF, Section
 from anyspv.spirv.validate.faults import producer_faults
+from anyspv.spirv.validate.repairs import repaired
+from anyspv.transforms import layout
 
 ENVIRONMENT = "opencl2.1"
 
@@ -64,7 +66,9 @@ def repeated(module, count):
                 if inst.op == Op.EntryPoint:
                     moved = moved._replace(operands=(*moved.operands[:2], f"copy{copy}", *moved.operands[3:]))
                 copies.append((section, moved))
-    return module.rewritten(inst for _, inst in sorted(copies, key=lambda pair: pair[0]))
+    ordered = [inst for _, inst in sorted(copies, key=lambda pair: pair[0])]
+    # The copies repeat vector and function types. Left in, that fault would give `check` an extra job.
+    return repaired(module.rewritten(layout.join(layout.split(ordered), in_order=True)))
 
 
 def best_time(function, runs):
