@@ -21,6 +21,8 @@ from anyspv.spirv.types import align_up
 TRIPS = 16  # assumed for every loop
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
+SCATTERED_LANE, CHASED_LOAD = 2.5, 60.0
+MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
 CODE_BUDGET = 1600  # nodes times vectors in flight
 MAX_VECTORISED = 20_000  # nodes
@@ -77,7 +79,7 @@ def _lane_work(node: Node, lanes: Lanes, target: Target) -> float:
     if node.op in ("load", "store"):
         stride, size = lanes[node.args[0]].stride, ir.size_of(accessed_type(node))
         if stride is None or node.attr.ordering or (node.op == "store" and abs(stride) != size):
-            return GATHERED_LANE
+            return SCATTERED_LANE if node.op == "store" and stride is None else GATHERED_LANE
         step = abs(stride) / size
         return GATHERED_LANE if step > MAX_SHUFFLED_STEP else max(step, 0.5) * _registers(accessed_type(node), target)
     if node.op not in ir.PURE and node.op not in ("phi", "save", "restore"):
@@ -121,12 +123,17 @@ def _chain(nodes: Sequence[Node], header: Block | None, latch: Block) -> float:
     overlapped = max(ready.values(), default=0) * min(1.0, len(nodes) / REORDER_WINDOW)
     if header is None:
         return overlapped
-    ready = dict.fromkeys(header.phis, 0.0)
-    for node in nodes[len(header.phis) :]:
-        # A load's address seldom depends on the last pass's data, only on its counter.
-        if node.op != "load" and (times := [ready[arg] for arg in node.args if arg in ready]):
-            ready[node] = _latency(node) + max(times)
-    return max([overlapped, *(ready.get(incoming(phi, latch), 0) for phi in header.phis)])
+    cycles = (_cycle(nodes[len(header.phis) :], phi, incoming(phi, latch)) for phi in header.phis[:MAX_CYCLES])
+    return max([overlapped, *cycles])
+
+
+def _cycle(nodes: Sequence[Node], phi: Node, following: Node) -> float:
+    """The latency from a phi to its next value. A load on that path is chasing indices, and seldom hits at once."""
+    ready = {phi: 0.0}
+    for node in nodes:
+        if times := [ready[arg] for arg in node.args if arg in ready]:
+            ready[node] = (CHASED_LOAD if node.op == "load" else _latency(node)) + max(times)
+    return ready.get(following, 0)
 
 
 def _miss_rates(function: Function, lanes: Lanes, extent: int | None) -> dict[Node, float]:
