@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from support.cli import run_cli_process
 from support.devices import device_fixture, open_device
 from support.examples import EXAMPLES, example
 from support.kernels import kernel
@@ -15,7 +16,7 @@ from support.outside import PORTABILITY, YARDSTICK, missing
 import anyspv
 from anyspv.adapters.base import Options
 from anyspv.adapters.icd import facts
-from anyspv.adapters.icd.installed import pip_library
+from anyspv.adapters.icd.installed import pip_library, remedy_for_no_driver
 from anyspv.adapters.ur import level_zero
 from anyspv.runtime.device import Device
 from anyspv.spirv.loader import parse
@@ -145,3 +146,25 @@ def test_pip_drivers_need_no_environment_variables(kind):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("OCL_", "LD_"))}
     command = ["run", EXAMPLES / "saxpy.spv", "--device", f"{kind}:intel", "--global", "2", "ones", "ones", "2", "2"]
     assert "[3. 3.]" in subprocess.check_output([sys.executable, "-m", "anyspv", *command], env=env, text=True)
+
+
+def test_opencl_needs_no_home(tmp_path):
+    (tmp_path / "file").touch()
+    nowhere = str(tmp_path / "file/home")
+    open_device("opencl:intel")
+    line = ["run", EXAMPLES / "saxpy.spv", "--device", "opencl:intel", "--global", "2", "ones", "ones", "2", "2"]
+    done = run_cli_process(*line, "--json", env=os.environ | {"HOME": nowhere, "XDG_CACHE_HOME": nowhere})
+    assert (done.status, done.err) == (0, "")
+    assert done.json["changed"][0]["values"] == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("vendors", "installed", "advice"),
+    [("/nowhere", "lib", "unset OCL_ICD_VENDORS"), ("", "lib", "before any other use"), ("", None, "pip install")],
+    ids=["hidden-by-a-variable", "listed-too-early", "absent"],
+)
+def test_remedy_for_no_driver(vendors, installed, advice, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", vendors)
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    monkeypatch.setattr("anyspv.adapters.icd.installed.pip_library", lambda *names: installed)
+    assert advice in remedy_for_no_driver()

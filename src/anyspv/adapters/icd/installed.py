@@ -15,11 +15,26 @@ def pip_library(distribution: str, *names: str) -> str | None:
     return next((os.path.realpath(files[name].locate()) for name in names if name in files), None)
 
 
+def _chosen_by() -> str | None:
+    return next((name for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES") if os.environ.get(name)), None)
+
+
+def _intel_runtime() -> str | None:
+    return pip_library("intel-opencl-rt", "libintelocl.so", "intelocl64.dll")
+
+
+def remedy_for_no_driver() -> str:
+    if variable := _chosen_by():
+        return f"correct or unset {variable}, which hides the drivers that it does not name"
+    if _intel_runtime():
+        return "call anyspv.device before any other use of OpenCL in this process, so that it finds pip's driver"
+    return "install one; pip install 'anyspv[intel]' brings one for x86-64 CPUs"
+
+
 @contextlib.contextmanager
 def pip_drivers_visible() -> Iterator[None]:
     """An ICD loader that starts within this also finds Intel's CPU runtime, unless the user has chosen the drivers."""
-    chosen = os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OCL_ICD_FILENAMES")
-    driver = None if chosen else pip_library("intel-opencl-rt", "libintelocl.so", "intelocl64.dll")
+    driver = None if _chosen_by() else _intel_runtime()
     if driver:
         os.environ["OCL_ICD_FILENAMES"] = driver
     try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -9,14 +10,27 @@ from ctypes import c_size_t, c_uint32, c_void_p
 from functools import cache
 from typing import Any
 
+import platformdirs
 import pyopencl as cl
 
 from anyspv.adapters.icd.compiler import Target
 from anyspv.adapters.icd.facts import DeviceInfo
-from anyspv.adapters.icd.installed import pip_drivers_visible
+from anyspv.adapters.icd.installed import pip_drivers_visible, remedy_for_no_driver
 from anyspv.errors import DeviceError
 
 _REMEDY = "use less memory, update the driver, or use the device cpu"
+
+
+def _can_keep_a_cache() -> bool:
+    try:
+        return os.access(platformdirs.user_cache_dir("pytools", "pytools", ensure_exists=True), os.W_OK)
+    except OSError:
+        return False
+
+
+# PyOpenCL cannot make a kernel if its own cache fails to open, as in a container with no home folder.
+if not _can_keep_a_cache():
+    cl._PYOPENCL_NO_CACHE = True
 
 
 def _check(status: Any, function: Any, arguments: object) -> Any:
@@ -53,7 +67,7 @@ def listed() -> list[tuple[Target, cl.Device]]:
         with pip_drivers_visible():
             platforms = cl.get_platforms()
     except cl.Error as error:
-        remedy = "install one; pip install 'anyspv[intel]' brings one for x86-64 CPUs"
+        remedy = remedy_for_no_driver()
         raise DeviceError(f"there is no OpenCL driver ({error})", place="opencl", remedy=remedy) from None
     found = []
     for platform in platforms:
