@@ -6,6 +6,7 @@ Private storage is indexed by the primitive `item`, out of `items`.
 from dataclasses import dataclass
 
 from anyspv.codegen import ir
+from anyspv.codegen.cpu.interleave import accessed_type
 from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT
 from anyspv.codegen.ir import Access, Block, Function, Node, const
 from anyspv.codegen.origins import Origins, find_origins
@@ -54,10 +55,6 @@ def _relax_local_accesses(function: Function, origins: Origins) -> None:
                 node.attr = node.attr._replace(ordering="", volatile=False, contended=node.has_effect)
 
 
-def _accessed_type(node: Node) -> str:
-    return node.type if node.op == "load" else node.args[1].type
-
-
 def _interleaving_grains(function: Function, origins: Origins) -> dict[Node, int]:
     """The private variables whose work-items' copies can be interleaved, with the size of the pieces.
 
@@ -75,16 +72,16 @@ def _interleaving_grains(function: Function, origins: Origins) -> dict[Node, int
             if len(sources) > 1 or not (is_address or compared or node.op in _PASSING_ADDRESSES):
                 unfit |= sources
             elif is_address:
-                size = ir.bits(_accessed_type(node)) // 8
+                size = ir.bits(accessed_type(node)) // 8
                 for source in filter(_is_private, sources):
                     grains[source] = min(grains.get(source, 8), size & -size, node.attr.alignment)
-                    widest[source] = max(widest.get(source, 0), size if ir.bits(_accessed_type(node)) % 8 == 0 else 99)
+                    widest[source] = max(widest.get(source, 0), size if ir.bits(accessed_type(node)) % 8 == 0 else 99)
     return {node: grain for node, grain in grains.items() if node not in unfit and widest[node] <= 2 * grain}
 
 
 def _interleave(block: Block, node: Node, start: int, grain: int) -> Node | None:
     """Write the load or store `node` again, piece by piece. Returns what a load gives."""
-    type_ = _accessed_type(node)
+    type_ = accessed_type(node)
     pieces = [type_] if ir.size_of(type_) == grain else [f"i{8 * grain}"] * (ir.size_of(type_) // grain)
     notional = block.add("ptrtoint", "i64", node.args[0])
     addresses = [
