@@ -1,36 +1,42 @@
-"""Execute the manual's examples, and the programs in examples/.
+"""Execute the manual's examples and the programs in examples/, and check that the manual is whole.
 
-A page's `python` blocks run, its `pycon` blocks must print what they show, and so must the anyspv commands in its
+A page's `python` blocks run, its `pycon` blocks must print what they show, and so must the commands in its
 `console` blocks. In what is shown, ... stands for anything.
 """
 
 import doctest
+import os
 import re
 import runpy
 import shlex
+import shutil
+from pathlib import Path
 
 import pytest
+import typer
 from support.cli import run_cli
 from support.examples import EXAMPLES
-from support.outside import ROOT, compile_opencl
+from support.outside import ROOT, compile_opencl, tool
 
 import anyspv
+from anyspv.cli.main import application
 
-PAGES = [
-    "docs/api.md",
-    "docs/checked.md",
-    "docs/cpu.md",
-    "docs/cuda.md",
-    "docs/dask.md",
-    "docs/tutorial.md",
-]
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+}
+NEEDS = {
+    "docs/dask.md": lambda: pytest.importorskip("dask.array"),
+    "docs/translate.md": lambda: tool("clang-19"),
+}
+COMMANDS = typer.main.get_command(application()).commands
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def checkout(tmp_path, monkeypatch):
     """A folder that looks like the checkout, and takes whatever an example writes."""
     for name in "examples", "benchmarks":
-        (tmp_path / name).symlink_to(ROOT / name)
+        shutil.copytree(ROOT / name, tmp_path / name)
     monkeypatch.chdir(tmp_path)
 
 
@@ -41,23 +47,59 @@ def run_session(text, names):
 
 
 def run_commands(text, names):
-    for command, shown in re.findall(r"^\$ anyspv (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
-        done = run_cli(*shlex.split(command))
-        assert doctest.OutputChecker().check_output(shown, done.out + done.err, doctest.ELLIPSIS), done
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+        match shlex.split(command, comments=True):
+            case ["cd", folder]:
+                os.chdir(folder)
+            case ["anyspv", *arguments, ">", path]:
+                Path(path).write_bytes(run_cli(*arguments).data)
+            case ["anyspv", *arguments]:
+                done, flags = run_cli(*arguments), doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+                assert done.status == 0, done
+                assert doctest.OutputChecker().check_output(shown, done.out + done.err, flags), done
+            case _:
+                pytest.fail(f"cannot run {command!r}; put it in an sh block")
 
 
 RUNNERS = {"python": exec, "pycon": run_session, "console": run_commands}
+BLOCK = re.compile(rf"^```({'|'.join(RUNNERS)})\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_page(page):
-    text, names = (ROOT / page).read_text(), {}
-    if "dask.array" in text:
-        pytest.importorskip("dask.array")
-    blocks = re.findall(rf"^```({'|'.join(RUNNERS)})\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    assert blocks
-    for language, block in blocks:
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
+def test_examples_on_page(page, checkout):
+    if page in NEEDS:
+        NEEDS[page]()
+    names = {}
+    for language, block in BLOCK.findall(PAGES[page]):
         RUNNERS[language](block, names)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", PAGES[page], flags=re.DOTALL)
+
+
+def links(page):
+    """Each link within the project, as a path from its root and an anchor."""
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", re.sub("`[^`]*`", "", prose(page))):
+        yield os.path.relpath((ROOT / page).parent / path, ROOT) if path else page, anchor
+
+
+def test_every_page_is_linked_from_another():
+    assert set(PAGES) - {path for page in PAGES for path, _ in links(page) if path != page} <= {"README.md"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_is_in_the_reference(name):
+    (section,) = re.findall(rf"^## {name}\n(.*?)(?=^## |\Z)", PAGES["docs/cli.md"], re.MULTILINE | re.DOTALL)
+    words = set(re.findall(r"-[\w-]+", section))
+    options = [each.opts for each in COMMANDS[name].params if each.param_type_name == "option"]
+    assert [spellings for spellings in options if words.isdisjoint(spellings)] == []
+
+
+def test_every_setting_and_public_name_is_in_the_reference():
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(anyspv.__file__).parent.rglob("*.py"))
+    names = {*re.findall(r'"(ANYSPV_[A-Z_]+)"', source), *anyspv.__all__} - {"__version__"}
+    assert names - set(re.findall(r"\w+", PAGES["docs/api.md"])) == set()
 
 
 def test_saxpy_example(capsys):
