@@ -84,6 +84,17 @@ def links(page):
         yield os.path.relpath((ROOT / page).parent / path, ROOT) if path else page, anchor
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_resolve(page):
+    assert [path for path, _ in links(page) if not (ROOT / path).exists()] == []
+    assert [(path, anchor) for path, anchor in links(page) if anchor and anchor not in anchors(path)] == []
+
+
 def test_every_page_is_linked_from_another():
     assert set(PAGES) - {path for page in PAGES for path, _ in links(page) if path != page} <= {"README.md"}
 
