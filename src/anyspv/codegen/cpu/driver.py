@@ -1,6 +1,6 @@
 """The function that a launch calls: loops over units, over their regions, and over each region's packs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from typing import NamedTuple
@@ -27,6 +27,7 @@ class Vectorised(NamedTuple):
     plan: Plan
     regions: Sequence[tuple[Function, Lanes]]
     slot_starts: Mapping[Node, int]  # in per-item storage, of each slot that differs among work-items
+    strided_slots: Collection[Node]  # those of them that no region reads but for a pack's first lane
     state_start: int | None  # of the region that each work-item is due in, if they may disagree about that
 
 
@@ -125,7 +126,7 @@ class _Driver:
         if slot not in self.kernel.slot_starts:
             self.out.store(host_type(slot.type), pack.scalar(value, 0), self.shared_slot(slot)[1])
             return
-        width = pack.width if pack.width > 1 else 0
+        width = pack.width if pack.width > 1 and slot not in self.kernel.strided_slots else 0
         for row in range(pack.rows):
             kept = resized(pack, (pack.vector if width else pack.scalar)(value, row), slot.type, stored, width)
             self.out.do(f"store {host_type(stored, width)} {kept}, ptr {self.slot_address(slot, row)}, align 1")

@@ -108,7 +108,8 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
         ),
         reason=reason,
     )
-    return Vectorised(space, plan, chosen, slot_starts, state_start)
+    strided = {slot for slot, shape in slots.items() if not (shape.varying or shape.guarded or plan.scalar_regions)}
+    return Vectorised(space, plan, chosen, slot_starts, strided, state_start)
 
 
 def _has_subgroup_operation(region: Function) -> bool:
