@@ -71,7 +71,7 @@ def test_check_summarises_a_large_folder_from_worker_processes(tmp_path, monkeyp
 
 
 def test_check_uses_this_machines_devices_by_default(monkeypatch):
-    monkeypatch.setattr("anyspv.runtime.discovery.KINDS", ("cpu",))
+    monkeypatch.setattr("anyspv.runtime.discovery.DEVICE_KINDS", ("cpu",))
     assert [report["environment"] for report in run_cli("check", NEW, "--json").json["reports"]] == ["cpu"]
 
 

@@ -7,7 +7,7 @@ from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
 
-DEVICE_KINDS = frozenset({"cpu", "opencl", "ur", "vulkan", "cuda"})
+DEVICE_KINDS = ("cpu", "opencl", "ur", "vulkan", "cuda")  # each a package in anyspv.adapters, with a `discover`
 
 
 class HasEnvironment(Protocol):

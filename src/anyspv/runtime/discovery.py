@@ -6,18 +6,10 @@ import reprlib
 from collections.abc import Iterator
 
 from anyspv.adapters import separate
+from anyspv.environments.sources import DEVICE_KINDS
 from anyspv.errors import ArgumentError, DeviceError
 from anyspv.runtime.device import Device
 from anyspv.runtime.locks import new_lock
-
-# Each is a module in anyspv.adapters with a function `discover`.
-KINDS = (
-    "cpu",
-    "opencl",
-    "ur",
-    "vulkan",
-    "cuda",
-)
 
 _lock = new_lock()
 _known: dict[str, list[Device]] = {}
@@ -37,7 +29,7 @@ def _of_kind(kind: str) -> list[Device]:
 
 def survey() -> Iterator[tuple[str, list[Device] | DeviceError]]:
     """Each kind with its devices, or with the reason why it has none."""
-    for kind in KINDS:
+    for kind in DEVICE_KINDS:
         try:
             yield kind, list(_of_kind(kind)) or _none_of(kind)
         except DeviceError as error:
@@ -56,7 +48,7 @@ def default_name() -> str:
 
 def is_device_name(name: str) -> bool:
     """Whether the name has the form of a device's. Loads no driver."""
-    return name.partition(":")[0].strip().lower() in KINDS
+    return name.partition(":")[0].strip().lower() in DEVICE_KINDS
 
 
 def _none_of(kind: str) -> DeviceError:
@@ -83,8 +75,8 @@ def device(name: str | Device | None = None) -> Device:
         )
     place = f"ANYSPV_DEVICE={default_name()}" if name is None else f"device {name!r}"
     kind, _, text = (part.strip() for part in (default_name() if name is None else name).casefold().partition(":"))
-    if kind not in KINDS:
-        remedy = f"start the name with one of {', '.join(KINDS)}; `anyspv devices` lists what is here"
+    if kind not in DEVICE_KINDS:
+        remedy = f"start the name with one of {', '.join(DEVICE_KINDS)}; `anyspv devices` lists what is here"
         raise DeviceError(f"there is no kind of device called {kind!r}", place=place, remedy=remedy)
     candidates = _of_kind(kind)
     if not candidates:
