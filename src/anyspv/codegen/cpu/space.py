@@ -10,7 +10,7 @@ from functools import cached_property
 from math import prod
 
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SMALL_RANGE
-from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE
+from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE, PURE
 
 _LARGEST = (1 << 63) - 2
 _LARGEST_GROUP = 1 << 16
@@ -44,9 +44,8 @@ class Space:
         return limits
 
     def declarations(self) -> str:
-        pure = "nounwind willreturn speculatable memory(none)"
-        lines = [f"declare range(i64 0, {most + 1}) i64 @anyspv.{name}() {pure}" for name, most in self.limits.items()]
-        return "\n".join([*lines, f"declare ptr @anyspv.scratch() {pure}"])
+        lines = [f"declare range(i64 0, {most + 1}) i64 @anyspv.{name}() {PURE}" for name, most in self.limits.items()]
+        return "\n".join([*lines, f"declare ptr @anyspv.scratch() {PURE}"])
 
     def _fetch(self, **names: str) -> str:
         """Instructions that put each launch word or primitive in the register named by its keyword."""
