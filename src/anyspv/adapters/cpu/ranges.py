@@ -38,7 +38,7 @@ def range_parts(grid: Grid) -> list[Facts]:
     for d, (size, local, offset) in enumerate(zip(grid.global_size, local_size, grid.offset, strict=True)):
         whole |= {f"global.{d}": size, f"local.{d}": local, f"offset.{d}": offset}
         groups, rest = divmod(size, local)
-        runs.append([run for run in ((0, local, groups), (groups, rest, 1)) if run[1] and run[2]])
+        runs.append([(0, local)] * bool(groups) + [(groups, rest)] * bool(rest))
     if all(size + offset <= SMALL_RANGE for size, offset in zip(grid.global_size, grid.offset, strict=True)):
         whole["small"] = 1
     if not any(size % local for size, local in zip(grid.global_size, local_size, strict=True)):
@@ -46,8 +46,8 @@ def range_parts(grid: Grid) -> list[Facts]:
     parts = []
     for part in itertools.product(*runs):
         words = dict(whole)
-        for d, (first, group, count) in enumerate(part):
-            words |= {f"first.{d}": first, f"group.{d}": group, f"units.{d}": count}
+        for d, (first, group) in enumerate(part):
+            words |= {f"first.{d}": first, f"group.{d}": group}
         parts.append(frozenset(words.items()))
     return parts
 
@@ -61,6 +61,15 @@ def facts_before_launch(local_size: Size | None) -> Facts:
     """What nearly every launch with this local size has in common."""
     sizes = sizes_of_groups(range_parts(Grid(3, local_size, local_size, (0, 0, 0)))[0]) if local_size else frozenset()
     return sizes | {("small", 1)}
+
+
+def _groups(words: Mapping[str | int, int]) -> Words:
+    """Along each dimension a part has all the whole work-groups, or else the one smaller group after them."""
+    units: Words = {}
+    for d in range(3):
+        size, local = words[f"global.{d}"], words[f"local.{d}"]
+        units[f"units.{d}"] = size // local if words[f"group.{d}"] == local else 1
+    return units
 
 
 def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
@@ -88,7 +97,7 @@ class Layout(NamedTuple):
 
 def lay_out(plan: Plan, words: Words, local_end: int, threads: int) -> Layout:
     """`local_end` is where local memory ends in the scratch."""
-    words = words | ({} if plan.grouped else _tiles(plan, words, threads))
+    words = words | (_groups(words) if plan.grouped else _tiles(plan, words, threads))
     items, start = plan.items([words[f"group.{d}"] for d in range(3)]), align_up(local_end, plan.alignment)
     scratch_size = align_up(start + items * plan.item_bytes, max(plan.alignment, _PAGE))
     words |= {"items": items, "items_start": start, "scratch_size": scratch_size}

@@ -59,7 +59,7 @@ def likely_to_last(facts: Facts) -> Facts:
     """Leave out the scalars and the size of the range, except where a dimension is unused."""
 
     def lasts(key: str | int, value: int) -> bool:
-        if isinstance(key, int) or key.startswith("units"):
+        if isinstance(key, int):
             return False
         return value == {"global": 1, "offset": 0}.get(key.partition(".")[0], value)
 

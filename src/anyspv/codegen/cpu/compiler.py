@@ -67,9 +67,7 @@ def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Spa
 
 def generate(text: str, signature: Signature, facts: Facts, target: Target, width: int | None = None) -> Generated:
     """Vectorise the translator's `text` for launches of which `facts` hold."""
-    # The number of units is for the launch to choose.
-    known = {key: value for key, value in facts if not str(key).startswith("units")}
-    space = _space(text, known, signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    space = _space(text, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
     function = _simplify(text, signature, space)
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
