@@ -1,8 +1,10 @@
-"""Read and write whole files, reporting failure as an anyspv error."""
+"""Read and write whole files and show text, reporting failure as an anyspv error."""
 
+import contextlib
 import os
 import secrets
 import shutil
+import sys
 from pathlib import Path
 
 from anyspv.errors import ArgumentError
@@ -46,3 +48,11 @@ def write_file(path: StrPath, data: bytes) -> None:
     except (OSError, ValueError) as error:
         cause = f"cannot write it: {getattr(error, 'strerror', error)}"
         raise FileError(cause, place=os.fspath(path), remedy="check the folder and its permissions") from None
+
+
+def show(text: str) -> None:
+    """Write a kernel's text to standard output, which may be closed, or lack some of its characters."""
+    if text and sys.stdout is not None:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        with contextlib.suppress(OSError, ValueError):  # as with C's printf, the launch itself has not failed
+            sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import re
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -31,6 +32,7 @@ ROWS = {
         for op in ("sadd", "usub", "smul", "umul")
     },
     "float": "%_f = uitofp T %a to double; %_h = fmul double %_f, 0.5; fptoui double %_h to T",
+    "signed-float": "%_f = sitofp T %a to double; %_h = fmul double %_f, 0.5; fptosi double %_h to T",
     "saturate": "%_f = sitofp i64 %x to float; %_g = fmul float %_f, 1.5; call T @llvm.fptosi.sat.T.f32(float %_g)",
     "memory": "store i64 -1, ptr %slot; store T %a, ptr %slot, align 1; %_l = load T, ptr %slot, align 1;"
     "%_e = getelementptr i8, ptr %slot, i64 7; %_z = load i8, ptr %_e; %_s = icmp eq i8 %_z, -1;"
@@ -52,6 +54,58 @@ OTHER_ROWS = {
     "minimum": FLOATS + "%_m = call double @llvm.minimum.f64(double %_f, double %_g); %_n = fcmp uno double %_m, 0.0;"
     "%_i = bitcast double %_m to i64; select i1 %_n, i64 7, i64 %_i",
     "classes": FLOATS + "%_c = call i1 @llvm.is.fpclass.f64(double %_f, i32 162); zext i1 %_c to i64",
+}
+# Each makes %r from the Booleans %p and %q, as scalars of type B and in the lanes of a vector.
+BOOLEAN_ROWS = {
+    **{op: f"%_n = {op} B %p, %q; sext B %_n to N" for op in ("add", "sub", "mul")},
+    **{op: f"%_n = {op} B %p, S(i1 true); sext B %_n to N" for op in ("udiv", "urem")},
+    **{op: f"%_n = {op} B %p, S(i1 false); sext B %_n to N" for op in ("shl", "ashr")},
+    **{op: f"%_n = icmp {op} B %p, %q; sext B %_n to N" for op in ("ult", "sle", "sgt", "ne")},
+    **{op: f"%_f = {op} B %p to F; bitcast F %_f to N" for op in ("sitofp", "uitofp")},
+    "fptosi": "%_f = select B %p, F S(double -1.5), F S(double 0.5); %_n = fptosi F %_f to B; zext B %_n to N",
+    "fptoui": "%_f = select B %p, F S(double 1.5), F S(double 0.5); %_n = fptoui F %_f to B; zext B %_n to N",
+    **{
+        op: f"%_n = call B @llvm.{op}(B %p, B %q); sext B %_n to N"
+        for op in ("umin", "smin", "smax", "uadd.sat", "sadd.sat", "usub.sat", "ssub.sat")
+    },
+    **{op: f"%_n = call B @llvm.{op}(B %p, i1 false); sext B %_n to N" for op in ("abs", "ctlz", "cttz")},
+    **{op: f"%_n = call B @llvm.{op}(B %p); sext B %_n to N" for op in ("ctpop", "bitreverse")},
+    **{op: f"call N @llvm.{op}(B %p, B %q)" for op in ("scmp", "ucmp")},
+    "fshl": "%_n = call B @llvm.fshl(B %p, B %q, B %q); sext B %_n to N",
+    **{
+        op: f"%_o = call {{B, B}} @llvm.{op}.with.overflow(B %p, B %q); %_n = extractvalue {{B, B}} %_o, 1;"
+        "sext B %_n to N"
+        for op in ("sadd", "usub", "smul")
+    },
+}
+BOOLEANS = "%p = trunc i64 %x to i1; %q = trunc i64 %y to i1; "
+
+
+def spelled(row, **types):
+    return re.sub(r"\b[BNF]\b", lambda found: types[found[0]], row)
+
+
+for _name, _row in BOOLEAN_ROWS.items():
+    _scalar = spelled(re.sub(r"S\(\w+ (.*?)\)", r"\1", _row), B="i1", N="i64", F="double")
+    *_steps, _last = spelled(_row.replace("S(", "splat ("), B="<2 x i1>", N="<2 x i64>", F="<2 x double>").split(";")
+    OTHER_ROWS[f"i1-{_name}"] = BOOLEANS + _scalar
+    OTHER_ROWS[f"i1-lanes-{_name}"] = ";".join(
+        [
+            "%_x = insertelement <2 x i64> zeroinitializer, i64 %x, i32 1; %p = trunc <2 x i64> %_x to <2 x i1>",
+            "%_y = insertelement <2 x i64> zeroinitializer, i64 %y, i32 1; %q = trunc <2 x i64> %_y to <2 x i1>",
+            *_steps,
+            f"%_all = {_last}; extractelement <2 x i64> %_all, i32 1",
+        ]
+    )
+OTHER_ROWS |= {
+    "i1-address": BOOLEANS + "%_slot = alloca [2 x i64]; %_end = getelementptr i64, ptr %_slot, i64 1;"
+    "store i64 5, ptr %_slot; store i64 6, ptr %_end; %_at = getelementptr i64, ptr %_end, i1 %p; load i64, ptr %_at",
+    "i1-lane": BOOLEANS
+    + "%_v = insertelement <2 x i64> <i64 5, i64 6>, i64 7, i1 %p; extractelement <2 x i64> %_v, i1 %q",
+    "i1-pointer": BOOLEANS + "%_a = inttoptr i1 %p to ptr; %_n = ptrtoint ptr %_a to i1; sext i1 %_n to i64",
+    "i1-memory": BOOLEANS
+    + "%_slot = alloca i1; store i1 %p, ptr %_slot; %_n = load i1, ptr %_slot; sext i1 %_n to i64",
+    "i1-narrowed": "%_t = trunc i64 %x to i3; %_n = trunc i3 %_t to i1; %_w = sext i1 %_n to i3; zext i3 %_w to i64",
 }
 TYPES = ["i3", "i24", "i56", "i32"]
 EDGES = [0, 1, 4, 2**23 - 1, 2**23, 2**31, 2**55, 2**63, 2**64 - 1, 0x123456789ABCDEF3]

@@ -9,9 +9,9 @@ from support.mutation import damaged_bytes, damaged_instructions
 from support.outside import PORTABILITY, YARDSTICK, spirv_val, tool
 
 import anyspv
+from anyspv.graph import immediate_dominators
 from anyspv.spirv.assembler import assemble
 from anyspv.spirv.disassembler import disassemble
-from anyspv.spirv.dominators import immediate_dominators
 from anyspv.spirv.validate import validate
 from anyspv.spirv.validate.repairs import repaired
 

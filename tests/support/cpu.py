@@ -8,15 +8,30 @@ from unittest.mock import patch
 from anyspv.adapters.cpu import variants
 from anyspv.codegen.cpu import cost
 from anyspv.codegen.cpu.plan import Geometry
-from anyspv.codegen.cpu.target import host_target
+from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
+
+WIDTHS = (1, 2, 4, 8, 16, 32, 64)
+
+
+def _instruction_sets():
+    """Those that this machine runs, by the bits in their vectors. The widest is the host's own."""
+    host = host_target()
+    named = (each for each in NAMED_TARGETS.values() if each.triple.partition("-")[0] == host.triple.partition("-")[0])
+    narrower = {each.vector_bits: replace(each, triple=host.triple) for each in named}
+    return {bits: each for bits, each in narrower.items() if bits < host.vector_bits} | {host.vector_bits: host}
+
+
+INSTRUCTION_SETS = _instruction_sets()
 
 
 def target_of(bits):
-    """The host, planned for as if its vectors had `bits`. At 128 an x86 host is held to what every x86-64 has."""
-    host = host_target()
-    if bits == 128 and host.triple.startswith("x86"):
-        return replace(host, cpu="x86-64", features=(), vector_bits=bits)
-    return replace(host, vector_bits=bits)
+    """Where the host has no vectors of so many bits, it runs the IR that is written for them."""
+    return INSTRUCTION_SETS.get(bits) or replace(host_target(), vector_bits=bits)
+
+
+def _choosing(geometry, usual=cost.choose_geometry):
+    """Where a kernel uses sub-groups, a pack has to be one."""
+    return lambda function, space, *rest: usual(function, space, *rest) if space.subgroup_size else (geometry, "")
 
 
 @contextmanager
@@ -26,7 +41,7 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
         if bits:
             stack.enter_context(patch.object(variants, "host_target", lambda: target_of(bits)))
         if geometry:
-            stack.enter_context(patch.object(cost, "choose_geometry", lambda *_: (Geometry(*geometry), "")))
+            stack.enter_context(patch.object(cost, "choose_geometry", _choosing(Geometry(*geometry))))
         if assume:
             stack.enter_context(
                 patch.object(variants, *{"everything": ("LARGE_LAUNCH", 0), "nothing": ("MAX_GUESSES", 0)}[assume])
@@ -37,12 +52,14 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
 
 
 def random_shape(seed):
+    """A width for `build`, and the keywords of `shaped`."""
     rng = random.Random(f"shape {seed}")
     axes = rng.choice([(0, 1, 2), (0, 1, 2), (0, 1, 2), (1, 0, 2), (0, 2, 1)])
     geometry = (axes, *rng.choice([(4, 1), (4, 2), (8, 1), (8, 2), (4, 4), (16, 1), (16, 2), (32, 1)]))
-    return {
-        "bits": rng.choice([128, 256, 256, 512]),
-        "geometry": rng.choice([None, geometry, geometry, geometry]),
-        "assume": rng.choice([None, "everything", "nothing"]),
-        "draft": rng.random() < 0.25,
+    width, geometry = rng.choice([(None, None), (None, geometry), (rng.choice(WIDTHS), None)])
+    return width, {
+        "bits": rng.choice([128, 256, 512, host_target().vector_bits]),
+        "geometry": geometry,
+        "assume": rng.choice([None, None, "everything", "nothing"]),
+        "draft": rng.random() < 0.2,
     }

@@ -4,6 +4,7 @@ A test that lacks one skips, unless ANYSPV_TEST_REQUIRE=1, as in CI, where it fa
 """
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -41,9 +42,12 @@ def spirv_val(module, target=None):
 def compile_opencl(source, *flags):
     """OpenCL C 2.0 to a SPIR-V binary, by clang 19 and llvm-spirv. Flags starting --spirv go to the latter."""
     later = [flag for flag in flags if flag.startswith("--spirv")]
-    clang = ["-x", "cl", "-c", "-emit-llvm", "--target=spir64", "-cl-std=CL2.0", "-O2"]
+    clang = ["-x", "cl", "-S", "-emit-llvm", "--target=spir64", "-cl-std=CL2.0", "-O2"]
     clang += [flag for flag in flags if flag not in later]
-    bitcode = run_tool("clang-19", *clang, "-", "-o", "-", data=source.encode())
+    text = run_tool("clang-19", *clang, "-", "-o", "-", data=source.encode())
+    # llvm-spirv 19 converts a true i1 to 1.0, where LLVM means -1.0.
+    text = re.sub(rb"sitofp (i1 \S+) to (\w+)", rb"select \1, \2 -1.0, \2 0.0", text)
+    bitcode = run_tool("llvm-as-19", data=text)
     return run_tool("llvm-spirv-19", *later, "-o", "-", data=bitcode)
 
 

@@ -106,6 +106,11 @@ class Adapter(Protocol):
         """`module` is valid, specialised, and fits `environment`."""
 
 
+def read_part(adapter: Adapter, buffer: Buffer, start: int, nbytes: int) -> memoryview:
+    adapter.read(Span(buffer, start, nbytes), data := memoryview(bytearray(nbytes)))
+    return data
+
+
 class Found(NamedTuple):
     """A device that a driver lists."""
 

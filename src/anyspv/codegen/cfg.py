@@ -1,68 +1,33 @@
 """Facts about a control-flow graph: order, dominators and loops. Nothing here changes the graph."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
+from anyspv import graph
 from anyspv.codegen.ir import Block
-from anyspv.spirv.dominators import immediate_dominators
-
-T = TypeVar("T", bound=Hashable)
 
 
-def reverse_postorder(entry: T, successors: Callable[[T], Sequence[T]]) -> list[T]:
-    """What `entry` reaches; of two successors, the first comes first where the graph allows."""
-    order, seen, stack = [], {entry}, [(entry, reversed(successors(entry)))]
-    while stack:
-        for following in stack[-1][1]:
-            if following not in seen:
-                seen.add(following)
-                stack.append((following, reversed(successors(following))))
-                break
-        else:
-            order.append(stack.pop()[0])
-    return order[::-1]
+def _edges(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
+    return {block: block.successors for block in blocks}
 
 
 def reachable(entry: Block) -> list[Block]:
-    return reverse_postorder(entry, lambda block: block.successors)
+    return graph.reverse_postorder([entry], lambda block: block.successors)
 
 
 def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
-    table: dict[Block, list[Block]] = {block: [] for block in blocks}
-    for block in table:
-        for successor in block.successors:
-            if successor in table:
-                table[successor].append(block)
-    return table
+    return graph.reversed_edges(_edges(blocks))
 
 
 def dominators(blocks: Sequence[Block]) -> dict[Block, Block]:
     """The immediate dominator of each of a function's blocks. The first is the entry, and dominates itself."""
-    entry = blocks[0]
-    return {entry: entry} | immediate_dominators(entry, {block: block.successors for block in blocks})
+    return {blocks[0]: blocks[0]} | graph.immediate_dominators(blocks[0], _edges(blocks))
 
 
 def cycles(blocks: Sequence[Block]) -> list[list[Block]]:
-    """The strongly connected components that loop, by Kosaraju's method, using only edges among `blocks`."""
-    before = predecessors(blocks)
-
-    def inside(block: Block | None) -> Sequence[Block | None]:
-        return blocks if block is None else [successor for successor in block.successors if successor in before]
-
-    found, placed = [], set()
-    for root in filter(None, reverse_postorder(None, inside)):
-        if root in placed:
-            continue
-        component = [root]
-        placed.add(root)
-        for block in component:
-            fresh = [source for source in before[block] if source not in placed]
-            placed.update(fresh)
-            component += fresh
-        if len(component) > 1 or root in root.successors:
-            found.append(component)
-    return found
+    """The strongly connected components that loop, using only edges among `blocks`."""
+    edges = _edges(blocks)
+    return [component for component in graph.components(blocks, edges) if graph.is_cycle(component, edges)]
 
 
 @dataclass(eq=False)
@@ -75,16 +40,11 @@ class Loop:
 
 def innermost_loops(blocks: Sequence[Block]) -> dict[Block, Loop]:
     """The loop around each block that is in one. The graph must be reducible, and `blocks` ordered by dominance."""
-    number = {block: n for n, block in enumerate(blocks)}
     table: dict[Block, Loop] = {}
-    work: list[tuple[Sequence[Block], Loop | None]] = [(blocks, None)]
-    while work:
-        area, parent = work.pop()
-        for component in cycles(area):
-            header, *rest = sorted(component, key=number.__getitem__)
-            loop = Loop(header, parent, parent.depth + 1 if parent else 1, set(component))
-            table.update(dict.fromkeys(component, loop))
-            work.append((rest, loop))
+    for header, members in graph.loop_nest(blocks, _edges(blocks)):
+        if members:
+            parent = table.get(header)
+            table.update(dict.fromkeys(members, Loop(header, parent, parent.depth + 1 if parent else 1, set(members))))
     return table
 
 

@@ -13,6 +13,7 @@ from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.reader.function import read_function
 from anyspv.llvm.primitives import KERNEL_SYMBOL
 from anyspv.spirv.signature import Signature
+from anyspv.stack import on_deep_stack
 
 _PRIMITIVE = re.compile(r"^declare ([^@\n]*)@anyspv\.([\w.]+)\(([^\n]*?)\)(?: [^\n]*)?$", re.MULTILINE)
 _DEFINITION = re.compile(r"^(define .*)\{$", re.MULTILINE)
@@ -55,6 +56,7 @@ def _define(text: str, bodies: Mapping[str, str]) -> str:
     return _PRIMITIVE.sub(definition, text)
 
 
+@on_deep_stack
 def to_kernel_ir(
     text: str,
     signature: Signature,

@@ -39,6 +39,7 @@ def cuda_environment(major: int, minor: int, shared_bytes: int | None = None) ->
         capabilities=translated.CAPABILITIES,
         extensions=translated.EXTENSIONS,
         instruction_sets=translated.INSTRUCTION_SETS,
+        imports=translated.IMPORTS,
         dialect="cuda",
         limits=Limits(MAX_THREADS, MAX_LOCAL_SIZE, shared_bytes, MAX_ARGUMENT_BYTES, (WARP_SIZE,)),
         identity=nvidia_identity(major, minor),

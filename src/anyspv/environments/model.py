@@ -8,7 +8,17 @@ from anyspv.environments.names import version_range
 from anyspv.spirv.grammar import Capability, Version
 
 Dialect = Literal["opencl", "level-zero", "vulkan", "cuda"]
-KNOWN_QUIRKS = ("shared-byval", "converged-subgroups", "missing-broadcast", "missing-sizeof", "bytewise-copy-logical")
+KNOWN_QUIRKS = (
+    "shared-byval",
+    "converged-subgroups",
+    "missing-broadcast",
+    "missing-sizeof",
+    "bytewise-copy-logical",
+    "guarded-barriers",
+    "shared-negation",
+    "struct-arguments",
+    "source-language",
+)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,9 @@ EXTENSIONS: Final = frozenset(
         "SPV_KHR_untyped_pointers",
     }
 )
+TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")  # retargeting turns each into a return
+TRAP_SYMBOL: Final = "anyspv.trap"  # which it first calls, to tell the host
+IMPORTS: Final = frozenset({"llvm.*", "__spirv_BuiltIn*", TRAP_SYMBOL})
 _DEBUG_SETS = frozenset({"DebugInfo", "OpenCL.DebugInfo.100", "SPIRV.debug"})
 INSTRUCTION_SETS: Final = _DEBUG_SETS | {
     "OpenCL.std",

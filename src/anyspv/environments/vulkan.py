@@ -49,8 +49,10 @@ def vulkan_environment(name: str, features: frozenset[str], limits: Limits) -> E
         capabilities=translated.CAPABILITIES - lacking - {"AsmINTEL"},
         extensions=translated.EXTENSIONS - {"SPV_INTEL_inline_assembly"},
         instruction_sets=translated.INSTRUCTION_SETS,
+        imports=translated.IMPORTS,
         dialect="vulkan",
         limits=limits,
+        quirks=frozenset({"guarded-barriers"} if LAVAPIPE in features else ()),
     )
 
 

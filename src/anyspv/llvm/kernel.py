@@ -16,6 +16,7 @@ from anyspv.spirv.grammar import Decoration, Enumerant, ExecutionMode, FunctionP
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
 from anyspv.transforms.builtin_calls import lower_builtin_calls
+from anyspv.transforms.flow.calls import CallGraph
 
 _PARTS = (arithmetic, composites, control, memory, atomics, functions, groups, operations, subgroups)
 
@@ -111,8 +112,9 @@ def translate_kernel(
     signature = module.kernels[name]
     unit = _KernelUnit(module, positions, max_subgroups)
     unit.contracts = ExecutionMode.ContractionOff not in module.execution_modes.get(signature.function, {})
-    for function in functions.reached_functions(module, signature.function):
-        functions.define_function(unit, function)
+    for function in map(module.functions.__getitem__, CallGraph(module).callees_first(signature.function)):
+        if function.blocks:
+            functions.define_function(unit, function)
     _define_entry(unit, signature)
     _refuse_uninitialized(unit, signature)
     if unit.looks_up_strings:

@@ -1,21 +1,28 @@
 """The records that a kernel's printf calls leave in the print buffer, and the text that they stand for.
 
 Before a launch the adapter zeroes the first HEADER_BYTES of a buffer of BUFFER_BYTES, aligned to 8. They hold
-two 32-bit words: the bytes of records claimed so far, and a flag that some did not fit. A record is a run of
+two 32-bit words: the bytes of records claimed so far, and the flags OVERFLOWED and TRAPPED. A record is a run of
 64-bit words: the record's size, the format, then one for each scalar argument or lane of a vector. An integer
 is sign-extended, a float is a double, and a known string is STRING_TAG plus its index in the kernel's `formats`.
+The last three words of the buffer are the global id of the first work-item that trapped.
 """
 
 import math
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
+
+from anyspv.errors import KernelFault
+from anyspv.files import show
+from anyspv.spirv.names import display_name
 
 HEADER_BYTES: Final = 8
 CAPACITY: Final = 4 << 20  # a record is written if it starts before this
 MAX_RECORD_BYTES: Final = 1 << 16
-BUFFER_BYTES: Final = HEADER_BYTES + CAPACITY + MAX_RECORD_BYTES
+TRAP_START: Final = HEADER_BYTES + CAPACITY + MAX_RECORD_BYTES
+BUFFER_BYTES: Final = TRAP_START + 24
+OVERFLOWED, TRAPPED = 1, 2
 STRING_TAG: Final = 0x5354 << 48  # no address has these bits
 
 _CONVERSION = re.compile(
@@ -101,15 +108,9 @@ def _format(words: Iterator[int], formats: Sequence[str]) -> str:
     return _CONVERSION.sub(replace, _string(next(words), formats))
 
 
-def used_bytes(header: bytes | memoryview) -> int:
-    """How much of the buffer `render` needs, told from its first HEADER_BYTES."""
-    claimed: int = struct.unpack_from("<I", header)[0]
-    return min(HEADER_BYTES + claimed, BUFFER_BYTES)
-
-
 def render(buffer: bytes | bytearray | memoryview, formats: Sequence[str]) -> str:
     """What the launch printed, in the order in which its records were claimed."""
-    claimed, overflowed = struct.unpack_from("<II", buffer)
+    claimed, flags = struct.unpack_from("<II", buffer)
     parts, at = [], HEADER_BYTES
     while at < HEADER_BYTES + min(claimed, CAPACITY):
         (size,) = struct.unpack_from("<Q", buffer, at)
@@ -117,6 +118,20 @@ def render(buffer: bytes | bytearray | memoryview, formats: Sequence[str]) -> st
             break  # a stray write by the kernel
         parts.append(_format(iter(struct.unpack_from(f"<{size // 8 - 1}Q", buffer, at + 8)), formats))
         at += size
-    if overflowed:
+    if flags & OVERFLOWED:
         parts.append(f"\n[printf: the {CAPACITY >> 20} MiB buffer is full, and the rest of the output is lost]\n")
     return "".join(parts)
+
+
+def drain(read: Callable[[int, int], memoryview], formats: Sequence[str], kernel: str, dimensions: int) -> None:
+    """After a launch: show what it printed, and raise if it trapped. `read(start, nbytes)` gives part of the buffer."""
+    claimed, flags = struct.unpack("<II", read(0, HEADER_BYTES))
+    if claimed:
+        show(render(read(0, min(HEADER_BYTES + claimed, TRAP_START)), formats))
+    if flags & TRAPPED:
+        ids = struct.unpack("<3Q", read(TRAP_START, BUFFER_BYTES - TRAP_START))[:dimensions]
+        raise KernelFault(
+            "it reached a trap, as a failed bounds check or assertion does; other work-items may have too",
+            place=f"kernel {display_name(kernel)}, work-item {ids if dimensions > 1 else ids[0]}",
+            remedy="check the range and the arguments against what the kernel tests",
+        )

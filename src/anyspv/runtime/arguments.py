@@ -114,7 +114,8 @@ class Binder:
         ]
         layout, end = "=", 0
         for parameter in signature.parameters:
-            layout += f"{parameter.offset - end}x{values.format_of(parameter.type)}"
+            code = f"{parameter.size}s" if parameter.kind == "struct" else values.format_of(parameter.type)
+            layout += f"{parameter.offset - end}x{code}"
             end = parameter.offset + parameter.size
         self.pack = struct.Struct(layout).pack
         scope = {"pack": self.pack, "device": device, "DeviceArray": DeviceArray, "Local": Local}

@@ -9,6 +9,7 @@ from anyspv.errors import DeviceError, Error, UnsupportedError
 from anyspv.runtime.device import Device
 from anyspv.spirv.grammar import Op, StorageClass
 from anyspv.spirv.module import Module
+from anyspv.stack import on_deep_stack
 from anyspv.transforms.dead_code import keep_kernels
 from anyspv.transforms.retarget import fit
 from anyspv.transforms.specialize import specialize
@@ -40,7 +41,7 @@ class Fitted:
         log.info("built %s for %s, where it %s", source.source, device.name, self.report.verdict)
 
     def _load(self, module: Module) -> LoadedProgram:
-        return self.device.adapter.load(module, self._options)
+        return on_deep_stack(self.device.adapter.load)(module, self._options)
 
     def _load_whole(self) -> LoadedProgram | None:
         """None if the driver fails on the whole, and may yet take its kernels one at a time."""

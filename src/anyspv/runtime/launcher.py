@@ -1,15 +1,16 @@
 """The path of a launch: check the range, pack the arguments, stage the arrays, and call the adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import Any
 
 from anyspv.adapters.base import Arguments, Completion, Grid
+from anyspv.errors import KernelFault
 from anyspv.runtime.arguments import Binder
 from anyspv.runtime.device import Device
 from anyspv.runtime.fitting import Fitted
 from anyspv.runtime.ranges import checked_grid
-from anyspv.runtime.staging import stage
+from anyspv.runtime.staging import Download, stage
 
 
 class Event:
@@ -61,10 +62,17 @@ class Launcher:
                 return self._launch(grid, packed, False)
             bound = self._binder.bind(arguments, named)
             downloads = stage(self.device.adapter, bound) if bound.hosts else ()
-            event = self._launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans), bound.borrows)
-            for span, destination in downloads:
-                self.device.adapter.read(span, destination)
+            try:
+                event = self._launch(grid, Arguments(self._binder.pack(*bound.fields), bound.spans), bound.borrows)
+            except KernelFault:  # what the other work-items did still counts, as it does on `cpu`
+                self._download(downloads)
+                raise
+            self._download(downloads)
             return event
+
+    def _download(self, downloads: Iterable[Download]) -> None:
+        for span, destination in downloads:
+            self.device.adapter.read(span, destination)
 
     def _launch(self, grid: Grid, arguments: Arguments, finish: bool) -> Event:
         device = self.device

@@ -1,11 +1,12 @@
 """The control flow of a function: where each block leads, and which dominates which."""
 
-from anyspv.spirv.dominators import immediate_dominators
+from anyspv.graph import immediate_dominators, immediate_post_dominators
 from anyspv.spirv.grammar import Op
-from anyspv.spirv.instruction import Id, Instruction
+from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Block, Function
 from anyspv.spirv.sections import TERMINATORS
 
+RETURNS = frozenset({Op.Return, Op.ReturnValue})
 MERGES = frozenset({Op.LoopMerge, Op.SelectionMerge})
 
 
@@ -30,7 +31,16 @@ def successors(block: Block) -> tuple[Id, ...]:
     return targets(terminator(block))
 
 
+def edges_of(function: Function) -> dict[Id, tuple[Id, ...]]:
+    return {block.label: successors(block) for block in function.blocks}
+
+
 def dominators_of(function: Function) -> dict[Id, Id]:
     """The immediate dominator of each reachable block but the first, in depth-first order."""
-    edges = {block.label: successors(block) for block in function.blocks}
-    return immediate_dominators(function.blocks[0].label, edges)
+    return immediate_dominators(function.blocks[0].label, edges_of(function))
+
+
+def post_dominators_of(function: Function) -> dict[Id, Id]:
+    """The immediate post-dominator of each block that leads to a return. NO_ID follows the returns."""
+    returns = (block.label for block in function.blocks if terminator(block).op in RETURNS)
+    return immediate_post_dominators(edges_of(function), returns, NO_ID)

@@ -145,6 +145,7 @@ MemoryAccess = KINDS["MemoryAccess"]
 MemoryModel = KINDS["MemoryModel"]
 MemorySemantics = KINDS["MemorySemantics"]
 Scope = KINDS["Scope"]
+SourceLanguage = KINDS["SourceLanguage"]
 StorageClass = KINDS["StorageClass"]
 
 EXTENSIONS = frozenset(name for kind in (Op, *KINDS.values()) for member in kind for name in member.extensions)

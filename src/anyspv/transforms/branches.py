@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from anyspv.graph import reach
 from anyspv.spirv.flow import MERGES, targets, terminator
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import TERMINATORS
-from anyspv.transforms.dead_code import reach
 from anyspv.transforms.editor import Editor
 
 _PURE_CATEGORIES = ("Arithmetic", "Bit", "Composite", "Conversion", "Relational_and_Logical")

@@ -7,22 +7,12 @@ from itertools import pairwise
 
 from anyspv.environments.translated import is_debug_set
 from anyspv.errors import ArgumentError
+from anyspv.graph import reach
 from anyspv.spirv.grammar import INSTRUCTION_SETS, Decoration, ExecutionMode, LinkageType, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONTINUATIONS, ENTRY_OPS, EXTENDED_OPS, VARIABLE_OPS
 from anyspv.transforms import layout
-
-
-def reach(edges: Mapping[Id, Iterable[Id]], roots: Iterable[Id]) -> set[Id]:
-    found = set(roots)
-    stack = list(found)
-    while stack:
-        for other in edges.get(stack.pop(), ()):
-            if other not in found:
-                found.add(other)
-                stack.append(other)
-    return found
 
 
 class UseGraph:

@@ -7,12 +7,12 @@ from typing import Any
 
 from anyspv.environments import registry
 from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.graph import reach
 from anyspv.spirv.grammar import Decoration, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONSTANT_OPS
 from anyspv.transforms import layout
-from anyspv.transforms.dead_code import reach
 from anyspv.transforms.folding import Folder
 from anyspv.transforms.selector import COMPARISONS, TESTS, Selector, Truth
 

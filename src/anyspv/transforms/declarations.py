@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anyspv.environments.names import KNOWN_EXTENSIONS, with_implied
+from anyspv.graph import reach
 from anyspv.spirv.grammar import Capability, Op, StorageClass, Version
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import EntryPoint, Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.transforms import layout
-from anyspv.transforms.dead_code import UseGraph, reach
+from anyspv.transforms.dead_code import UseGraph
 from anyspv.transforms.needs import DECLARING_OPS, Need, needs_of
 
 

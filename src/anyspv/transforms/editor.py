@@ -10,11 +10,11 @@ and annotations find their own place. Instructions are told apart by identity, a
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
-from anyspv.spirv.grammar import Decoration, Enumerant, FunctionControl, Op, StorageClass, Version
+from anyspv.spirv.grammar import Decoration, Enumerant, FunctionControl, LinkageType, Op, StorageClass, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction, Wide
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
@@ -26,6 +26,13 @@ _INTERNED_OPS = frozenset(
     | {Op.TypeArray, Op.TypeEvent, Op.TypeUntypedPointerKHR}
 )
 _FIXED_BITS = {Op.ConstantNull: 0, Op.ConstantFalse: 0, Op.ConstantTrue: 1}
+
+
+class Declined(Exception):
+    """A rewrite cannot keep the meaning of this instruction; or, if it is of the whole module, of these `sites`."""
+
+    def __init__(self, why: str, remedy: str = "", sites: Sequence[Instruction] = ()) -> None:
+        self.why, self.remedy, self.sites = why, remedy, list(sites)
 
 
 class Editor:
@@ -165,21 +172,54 @@ class Editor:
             Op.ExtInst, result_type, self.intern(Op.ExtInstImport, NO_ID, "OpenCL.std"), function, *operands
         )
 
+    def variable(self, of_type: Id, *initializer: Id) -> Id:
+        """A private variable, for the start of a function."""
+        pointer = self.pointer_type(StorageClass.Function, of_type)
+        return self.emit(Op.Variable, pointer, StorageClass.Function, *initializer)
+
+    def built_in(self, which: Enumerant, of_type: Id) -> Id:
+        """Load an integer built-in, through the module's own variable if it has one."""
+        if which not in self._built_ins:
+            variable = self.declare(Op.Variable, self.pointer_type(StorageClass.Input, of_type), StorageClass.Input)
+            self.decorate(variable, Decoration.BuiltIn, which)
+            self.decorate(variable, Decoration.Constant)
+            self._built_ins[which] = variable
+        found = self.definitions[self._built_ins[which]]
+        own = (self.definitions[found.type] if found.op is Op.Variable else found).operands[1]
+        return self.convert(Op.UConvert, of_type, self.emit(Op.Load, own, found.id))
+
+    @cached_property
+    def _built_ins(self) -> dict[Enumerant, Id]:
+        marks = (inst.operands for inst in self.module.with_opcode(Op.Decorate))
+        return {mark[2]: mark[0] for mark in marks if mark[1] is Decoration.BuiltIn}
+
     def call(self, key: Hashable, result_type: Id, arguments: Sequence[Id], body: Callable[..., Id]) -> Id:
         """Call a new function, which is how a rewrite gets loops and variables without splitting blocks.
 
-        `body(entry_label, *parameters)` writes its code and returns its result. It runs once per key and signature.
+        `body(entry_label, *parameters)` writes its code and returns its result, or NO_ID if that code ends its
+        last block itself. It runs once per key and signature.
         """
         signature = self.intern(Op.TypeFunction, NO_ID, result_type, *map(self.type_of, arguments))
         if (key, signature) not in self._interned:
             outer, self._pending = self._pending, []
             function = self.emit(Op.Function, result_type, int(FunctionControl.Inline), signature)
             parameters = [self.emit(Op.FunctionParameter, self.type_of(argument)) for argument in arguments]
-            self.emit(Op.ReturnValue, NO_ID, body(self.emit(Op.Label, NO_ID), *parameters))
+            if result := body(self.emit(Op.Label, NO_ID), *parameters):
+                self.emit(Op.ReturnValue, NO_ID, result)
             self.emit(Op.FunctionEnd, NO_ID)
             self._sections.code.extend(self._pending)
             self._interned[key, signature], self._pending = function, outer
         return self.emit(Op.FunctionCall, result_type, self._interned[key, signature], *arguments)
+
+    def import_function(self, symbol: str, result_type: Id) -> Id:
+        """Declare one that takes nothing."""
+        code: list[Instruction] = []
+        with self.writing_to(code):
+            function = self.emit(Op.Function, result_type, 0, self.intern(Op.TypeFunction, NO_ID, result_type))
+            self.emit(Op.FunctionEnd, NO_ID)
+        self._sections.code[:0] = code
+        self.decorate(function, Decoration.LinkageAttributes, symbol, LinkageType.Import)
+        return function
 
     # Edits
 
@@ -201,16 +241,28 @@ class Editor:
         self.erase(inst)
         self._renames[inst.id] = value
 
+    def take(self) -> list[Instruction]:
+        """Hand over the new code, for the caller to place."""
+        taken, self._pending = self._pending, []
+        return taken
+
     def discard(self) -> None:
         """Forget the new code that has not been placed."""
         self._pending = []
 
+    def forget(self, ids: Iterable[Id]) -> None:
+        """Drop the names and decorations of new code that will not be placed."""
+        self._gone.update(filter(None, ids))
+
     @contextmanager
-    def prologue(self, function: Id) -> Iterator[None]:
-        """The code written meanwhile goes to the start of a function, where its OpVariables join the function's own."""
-        outer, self._pending = self._pending, self._prologues.setdefault(function, [])
+    def writing_to(self, code: list[Instruction]) -> Iterator[None]:
+        outer, self._pending = self._pending, code
         yield
         self._pending = outer
+
+    def prologue(self, function: Id) -> AbstractContextManager[None]:
+        """The code written meanwhile goes to the start of a function, where its OpVariables join the function's own."""
+        return self.writing_to(self._prologues.setdefault(function, []))
 
     def finish(self, version: Version | None = None) -> Module:
         """The edited module. Instructions that nothing touched are the same objects as before."""

@@ -13,10 +13,11 @@ from anyspv.transforms import layout
 from anyspv.transforms.branches import has_constant_branch, prune_functions
 from anyspv.transforms.decisions import EXTENSION, is_multi_target
 from anyspv.transforms.declarations import Features, declared_by, provide, restate, restate_interfaces
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.gaps import Gap, Survey, keys_of, offered_by
 from anyspv.transforms.report import Effect, Finding, Report, Stage
 from anyspv.transforms.rules import RULES, rule_for
-from anyspv.transforms.rules.base import Declined, Rewriter, Rule
+from anyspv.transforms.rules.base import Rewriter, Rule
 from anyspv.transforms.specialize import specialize
 from anyspv.transforms.variants import choose
 

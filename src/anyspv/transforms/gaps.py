@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from anyspv.environments.model import Environment
 from anyspv.environments.names import KNOWN_EXTENSIONS, POLICY_NAME, version_range, version_text, with_implied
-from anyspv.environments.translated import is_debug_set
+from anyspv.environments.translated import TRAPS, is_debug_set
+from anyspv.graph import reach
 from anyspv.spirv.grammar import Capability, Decoration, Enumerant, LinkageType, Op, Scope, StorageClass, Version
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.validate.faults import producer_faults
-from anyspv.transforms.dead_code import UseGraph, reach
+from anyspv.transforms.dead_code import UseGraph
 from anyspv.transforms.declarations import Features, declared_by, incomplete_interfaces, provide
 from anyspv.transforms.needs import Need, needs_of
-from anyspv.transforms.quirks import QUIRKS
 
 # Rules find the gaps that no single token causes by these names.
 DEBUG_SET = "a debug instruction set"
@@ -157,6 +157,8 @@ class Survey:
                 yield Gap((), cause, remedy, [self.module.definitions[signature.function]])
         yield from self._local_memory()
         for quirk in sorted(self.env.quirks):
+            from anyspv.transforms.quirks import QUIRKS  # a build for a device with none does not wait for these
+
             if sites := QUIRKS[quirk].find(self.module):
                 yield Gap((quirk,), f"{self.env.name} {QUIRKS[quirk].fault}", "choose another device", sites)
 
@@ -202,7 +204,8 @@ class Survey:
         for inst in self.module.with_opcode(Op.Decorate):
             if inst.operands[1] is linkage and inst.operands[3] is LinkageType.Import:
                 target, _, name, _ = inst.operands
-                if Decoration.BuiltIn not in self.module.decorations_of(target) and not self.env.supplies(name):
+                is_supplied = self.env.supplies(name) and name not in TRAPS  # a driver's trap ends the process
+                if Decoration.BuiltIn not in self.module.decorations_of(target) and not is_supplied:
                     from anyspv.transforms.builtin_calls import is_builtin
 
                     symbol = self.module.definitions[target]

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
+from anyspv.graph import reach
+from anyspv.spirv.grammar import Decoration, Op, SourceLanguage
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
-from anyspv.transforms.dead_code import reach
+from anyspv.transforms.flow.body import is_by_value
+from anyspv.transforms.flow.meetings import guarded_barrier_branches, partial_subgroup_meetings
+from anyspv.transforms.flow.negations import negations_near_barriers
 
 _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
     Op.Bitcast,
@@ -17,12 +20,10 @@ _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
     Op.Phi,
     Op.Select,
 }
-_EXCHANGES = tuple(op for op in Op if op.category == "Non-Uniform" or "SubgroupShuffleINTEL" in op.capabilities)
-
-
-def _is_by_value(module: Module, parameter: Instruction) -> bool:
-    attributes = module.decorations_of(parameter.id).get(Decoration.FuncParamAttr, ())
-    return FunctionParameterAttribute.ByVal in attributes and module.types[parameter.type].pointee is not None
+_LANGUAGES_OF_OPENCL_2 = (SourceLanguage.OpenCL_CPP, SourceLanguage.CPP_for_OpenCL)
+_CAPABILITIES_OF_OPENCL_2 = ("GenericPointer", "Group", "Subgroup", "Pipe", "DeviceEnqueue", "ImageReadWrite")
+_BUILT_INS_OF_OPENCL_2 = ("Enqueued", "Subgroup", "GlobalLinearId", "LocalInvocationIndex")
+OPENCL_C_2 = 200_000
 
 
 def written_arguments(module: Module) -> list[Instruction]:
@@ -47,7 +48,7 @@ def written_arguments(module: Module) -> list[Instruction]:
                 for argument, parameter in zip(inst.operands[1:], callee.parameters, strict=True):
                     if not callee.blocks:
                         escaped.add(argument)
-                    elif not _is_by_value(module, parameter):
+                    elif not is_by_value(module, parameter):
                         sources[parameter.id].append(argument)
             elif inst.op in (Op.CopyMemory, Op.CopyMemorySized):
                 escaped.add(inst.operands[0])
@@ -55,16 +56,39 @@ def written_arguments(module: Module) -> list[Instruction]:
                 escaped.update([operand for operand in inst.operands if type(operand) is Id])
     written = reach(sources, escaped)
     parameters = (parameter for kernel in sorted(kernels) for parameter in module.functions[kernel].parameters)
-    return [parameter for parameter in parameters if parameter.id in written and _is_by_value(module, parameter)]
+    return [parameter for parameter in parameters if parameter.id in written and is_by_value(module, parameter)]
 
 
-def _divergent_exchanges(module: Module) -> list[Instruction]:
-    exchanges = module.with_opcode(*_EXCHANGES)
-    if not exchanges:
+def unusual_arguments(module: Module) -> list[Instruction]:
+    """The aggregates that kernels take by value in any other way than as a ByVal pointer to a struct."""
+    aggregates = (each for kernel in module.kernels.values() for each in kernel.parameters if each.kind == "struct")
+    parameters = {each.id: each.type for each in aggregates}
+    return [
+        module.definitions[parameter]
+        for parameter, held in parameters.items()
+        if held.kind != "struct" or not is_by_value(module, module.definitions[parameter])
+    ]
+
+
+def _misleading_sources(module: Module) -> list[Instruction]:
+    """Intel's runtime crashes on other languages than these, and links no more built-ins than the one named has."""
+    sources = module.with_opcode(Op.Source)
+    known = (SourceLanguage.Unknown, SourceLanguage.OpenCL_C, *_LANGUAGES_OF_OPENCL_2)
+    if foreign := [inst for inst in sources if inst.operands[0] not in known]:
+        return foreign
+    if sources and all(_is_opencl_2(inst) for inst in sources):
         return []
-    from anyspv.transforms.uniformity import Uniformity
+    marks = (inst.operands[1:] for inst in module.with_opcode(Op.Decorate))
+    built_ins = [mark[1].name for mark in marks if mark[0] is Decoration.BuiltIn]
+    needs_more = any(word in name for name in built_ins for word in _BUILT_INS_OF_OPENCL_2)
+    needs_more |= any(name.startswith(_CAPABILITIES_OF_OPENCL_2) for name in module.capabilities)
+    return (sources or module.with_opcode(Op.MemoryModel)) if needs_more else []
 
-    return list(filter(Uniformity(module).is_reached_by_lane, exchanges))
+
+def _is_opencl_2(source: Instruction) -> bool:
+    """Whether an OpSource names a language that has the built-ins of OpenCL 2.0."""
+    language, version = source.operands[:2]
+    return language in _LANGUAGES_OF_OPENCL_2 or (language is SourceLanguage.OpenCL_C and version >= OPENCL_C_2)
 
 
 def _repacking_copies(module: Module) -> list[Instruction]:
@@ -93,6 +117,16 @@ QUIRKS = {
         "copies bytes for OpCopyLogical, even between packed and padded structs", _repacking_copies
     ),
     "converged-subgroups": Quirk(
-        "miscompiles a sub-group instruction that only some work-items reach", _divergent_exchanges
+        "miscompiles a sub-group instruction that only some work-items reach", partial_subgroup_meetings
     ),
+    "guarded-barriers": Quirk(
+        "miscompiles barriers that lie between a branch and its join, if work-items part there",
+        guarded_barrier_branches,
+    ),
+    "shared-negation": Quirk(
+        "gives all work-items the same value for a negated float that outlives a barrier",
+        lambda module: [inst for inst, _ in negations_near_barriers(module)],
+    ),
+    "struct-arguments": Quirk("takes an aggregate by value only as a ByVal pointer to a struct", unusual_arguments),
+    "source-language": Quirk("chooses its built-ins by OpSource, and knows few languages", _misleading_sources),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from anyspv.environments.sources import EnvironmentSource, environment
 from anyspv.errors import ArgumentError, Error, InvalidModuleError, UnsupportedError
+from anyspv.graph import reach
 from anyspv.spirv.constants import to_signed
 from anyspv.spirv.grammar import Capability, Decoration, Op
 from anyspv.spirv.instruction import Id, Instruction
@@ -12,7 +13,6 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONTINUATIONS, ENTRY_OPS
 from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
-from anyspv.transforms.dead_code import reach
 from anyspv.transforms.decisions import (
     EXTENSION,
     SETTABLE_OPS,

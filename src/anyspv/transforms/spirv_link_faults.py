@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from anyspv.environments.names import with_implied
+from anyspv.graph import reach
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms import layout
-from anyspv.transforms.dead_code import reach
 from anyspv.transforms.decisions import (
     Conditions,
     condition_of,

@@ -32,6 +32,7 @@ def environment() -> Environment:
         capabilities=translated.CAPABILITIES,
         extensions=translated.EXTENSIONS,
         instruction_sets=translated.INSTRUCTION_SETS,
+        imports=translated.IMPORTS,
         limits=LIMITS,
         identity=host_identity(),
     )

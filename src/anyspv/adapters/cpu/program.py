@@ -1,7 +1,6 @@
 """Programs and kernels on the built-in device."""
 
 import struct
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -132,7 +131,7 @@ class CpuKernel:
             for offset, start in part.local_starts:
                 _WORD.pack_into(placed, offset, start)
             header, units, scratch_size = part.layout
-            steps.append((part, facts, job(part.variant.address, header + placed, scratch_size, units)))
+            steps.append((part, facts, job(part.variant.code, header + placed, scratch_size, units)))
             if not part.variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
                 return steps[-1:]
         return steps
@@ -146,24 +145,24 @@ class CpuKernel:
         key = (grid, block, *map(_nbytes, spans.values()))
         elapsed = 0
         steps = self._launches.get(key) or _remember(self._launches, key, self._prepare(grid, block, spans))
-        for part, facts, prepared in steps:
-            variant = self._latest = part.variant
-            try:
+        try:
+            for part, facts, prepared in steps:
+                variant = self._latest = part.variant
                 part.last_ns = self._pool.run(prepared, part.last_ns < SHORT_LAUNCH_NS, (self, spans))
-            finally:
-                if variant.formats:
-                    flush_printed(self._print_buffer, variant.formats)
-            elapsed += part.last_ns
-            if variant.note(facts, part.last_ns):
-                self._ripe = variant
+                elapsed += part.last_ns
+                if variant.note(facts, part.last_ns):
+                    self._ripe = variant
+        finally:
+            if variant.formats:
+                drain(self._print_buffer, variant.formats, self._signature.name, grid)
         return Finished(elapsed)
 
 
-def flush_printed(buffer: memory.HostBuffer, formats: tuple[str, ...]) -> None:
-    records = memory.view(buffer.address, printing.BUFFER_BYTES)
-    text = printing.render(records, formats)
-    records[: printing.HEADER_BYTES] = bytes(printing.HEADER_BYTES)
-    print(text, end="", file=sys.stdout)
+def drain(buffer: memory.HostBuffer, formats: tuple[str, ...], kernel: str, grid: Grid) -> None:
+    try:
+        printing.drain(lambda at, nbytes: memory.view(buffer.address + at, nbytes), formats, kernel, grid.dimensions)
+    finally:
+        memory.view(buffer.address, printing.HEADER_BYTES)[:] = bytes(printing.HEADER_BYTES)
 
 
 class CpuProgram:

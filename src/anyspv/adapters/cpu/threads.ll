@@ -14,6 +14,7 @@
 @launch = internal global ptr null
 @scratch = internal global ptr null
 @scratch_size = internal global i64 0
+@stack_size = internal global i64 0
 @started = internal global i64 0
 @total = internal global i64 0
 @mutex = internal global [128 x i8] zeroinitializer, align 128
@@ -74,6 +75,19 @@ done:
   ret void
 }
 
+; Call a kernel with the stack pointer at the start of its scratch. Optimisation would drop the second restore, and
+; the variable of unknown size makes LLVM reach this frame by the frame pointer.
+define internal void @on_own_stack(ptr %function, ptr %launch, ptr %scratch, i64 %first, i64 %end) noinline optnone nounwind {
+  %none = sub i64 %first, %first
+  %unsized = alloca i8, i64 %none
+  %old = call ptr @llvm.stacksave()
+  call void @llvm.stackrestore(ptr %scratch)
+  call void %function(ptr %launch, ptr %scratch, i64 %first, i64 %end)
+  call void @llvm.stackrestore(ptr %old)
+  store volatile [0 x i8] zeroinitializer, ptr %unsized
+  ret void
+}
+
 ; Take batches of units until none is left (giving 1) or the deadline passes (giving 0).
 ; A batch grows until it takes 50 microseconds, and shrinks near the end so that threads finish together.
 define internal i1 @work(i64 %seat, i64 %start, i64 %deadline) noinline nounwind {
@@ -86,7 +100,9 @@ entry:
   %all_scratch = load ptr, ptr @scratch
   %size = load i64, ptr @scratch_size
   %own = mul i64 %seat, %size
-  %scratch = getelementptr i8, ptr %all_scratch, i64 %own
+  %stack = getelementptr i8, ptr %all_scratch, i64 %own
+  %stack_size = load i64, ptr @stack_size
+  %scratch = getelementptr i8, ptr %stack, i64 %stack_size
   br label %take
 take:
   %batch = phi i64 [ 1, %entry ], [ %next_batch, %run ]
@@ -97,7 +113,7 @@ take:
 run:
   %wanted = add i64 %first, %batch
   %end = call i64 @llvm.umin(i64 %wanted, i64 %total)
-  call void %function(ptr %launch, ptr %scratch, i64 %first, i64 %end)
+  call void @on_own_stack(ptr %function, ptr %launch, ptr %scratch, i64 %first, i64 %end)
   %after = call i64 @now()
   %took = sub i64 %after, %before
   %quick = icmp ult i64 %took, 50000
@@ -201,19 +217,22 @@ define void @pool_use(ptr %scratch) nounwind {
 }
 
 ; Open a job and go on with it. Helpers are invited only if it outlasts `patience`.
-; A job is a function, a scratch size and a number of units, and then the launch words.
+; A job is a function, the bytes for each thread, a number of units, and how many of those bytes are stack.
+; The launch words follow.
 define i64 @pool_start(ptr %job, i64 %patience) nounwind {
 entry:
-  %head = load { ptr, i64, i64 }, ptr %job
-  %function = extractvalue { ptr, i64, i64 } %head, 0
-  %size = extractvalue { ptr, i64, i64 } %head, 1
-  %total = extractvalue { ptr, i64, i64 } %head, 2
+  %head = load { ptr, i64, i64, i64 }, ptr %job
+  %function = extractvalue { ptr, i64, i64, i64 } %head, 0
+  %size = extractvalue { ptr, i64, i64, i64 } %head, 1
+  %total = extractvalue { ptr, i64, i64, i64 } %head, 2
+  %stack_size = extractvalue { ptr, i64, i64, i64 } %head, 3
   %launch = getelementptr i64, ptr %job, i64 4
   %start = call i64 @now()
   store i64 %start, ptr @started
   store ptr %function, ptr @function
   store ptr %launch, ptr @launch
   store i64 %size, ptr @scratch_size
+  store i64 %stack_size, ptr @stack_size
   store i64 %total, ptr @total
   store atomic i64 0, ptr @next monotonic, align 8
   %patient = icmp ne i64 %patience, 0

@@ -14,14 +14,18 @@ from typing import Any, NamedTuple
 
 from anyspv import cache as disk
 from anyspv.adapters.cpu import memory, native
+from anyspv.codegen.cpu.plan import RUN_SYMBOL
 from anyspv.codegen.cpu.target import host_target
 from anyspv.errors import ArgumentError
 from anyspv.llvm.data import MAX_ALIGNMENT
+from anyspv.spirv.types import align_up
 
 MAX_THREADS = 1024
-KEPT_SCRATCH_BYTES = 16 << 20  # for each thread; more is given back after the launch
+KEPT_SCRATCH_BYTES = 64 << 20  # for each thread, with its stack; more is given back after the launch
 SHORT_LAUNCH_NS = 20_000  # about what waking another thread costs
 
+_SPARE_STACK_BYTES = 128 << 10  # for the C library and signal handlers
+_FRAME_BYTES_A_CODE_BYTE = 32  # a slot in the frame takes an instruction to fill and one to read, and holds 64 bytes
 _I64 = ctypes.c_int64
 _PROTOTYPES: dict[str, Any] = {
     "pool_reset": ctypes.CFUNCTYPE(None, ctypes.c_int32, _I64),
@@ -39,9 +43,23 @@ class Job(NamedTuple):
     units: int
 
 
-def job(function: int, launch: bytes, scratch_size: int, units: int) -> Job:
-    """A call of `function` on every unit; see codegen/cpu/plan.py."""
-    return Job(struct.pack("4Q", function, scratch_size, units, 0) + launch, scratch_size, units)
+class LoadedCode(NamedTuple):
+    function: int
+    stack_bytes: int
+    library: object  # keeps it loaded
+
+
+def load_kernel(image: bytes) -> LoadedCode:
+    """A kernel runs on a stack of ours, since a thread's own may be small, and a draft's frame takes megabytes."""
+    library = native.link(image, [RUN_SYMBOL])
+    stack_bytes = align_up(_SPARE_STACK_BYTES + _FRAME_BYTES_A_CODE_BYTE * len(image), MAX_ALIGNMENT)
+    return LoadedCode(library[RUN_SYMBOL], stack_bytes, library)
+
+
+def job(code: LoadedCode, launch: bytes, scratch_size: int, units: int) -> Job:
+    """A call of the code on every unit; see codegen/cpu/plan.py. Each thread's stack lies just below its scratch."""
+    size = code.stack_bytes + scratch_size
+    return Job(struct.pack("4Q", code.function, size, units, code.stack_bytes) + launch, size, units)
 
 
 def thread_count() -> int:

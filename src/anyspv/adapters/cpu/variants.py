@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from anyspv import cache as disk
 from anyspv.adapters.base import Options
-from anyspv.adapters.cpu import native
 from anyspv.adapters.cpu.ranges import sizes_of_groups
-from anyspv.codegen.cpu.plan import RUN_SYMBOL, Facts, Geometry, Plan
+from anyspv.adapters.cpu.threads import LoadedCode, load_kernel
+from anyspv.codegen.cpu.plan import Facts, Geometry, Plan
 from anyspv.codegen.cpu.target import Target, host_target
 from anyspv.errors import UnsupportedError
 from anyspv.spirv.module import Module
@@ -38,7 +38,7 @@ class Variant:
     assumed: Facts  # those of the facts offered that the code relies on
     plan: Plan
     formats: tuple[str, ...]
-    library: Any
+    code: LoadedCode
     seconds: float  # that compiling it again would take
     spent_ns: int = 0  # running, since `promote` last looked
     lately: Facts | None = None  # what held for all those launches
@@ -49,10 +49,6 @@ class Variant:
             self.lately = facts if self.lately is None else facts & self.lately
         self.spent_ns += nanoseconds
         return self.spent_ns > PAYBACK * 1e9 * self.seconds
-
-    @cached_property
-    def address(self) -> int:
-        return int(self.library[RUN_SYMBOL])
 
 
 def likely_to_last(facts: Facts) -> Facts:
@@ -116,8 +112,9 @@ class Variants:
         assumed, plan, formats, seconds = json.loads(heading)
         axes, width, rows = (plan := Plan(*plan)).geometry
         plan = plan._replace(geometry=Geometry(tuple(axes), width, rows))
-        library = native.link(code, [RUN_SYMBOL])
-        self.compiled.append(Variant(facts, frozenset(map(tuple, assumed)), plan, tuple(formats), library, seconds))
+        self.compiled.append(
+            Variant(facts, frozenset(map(tuple, assumed)), plan, tuple(formats), load_kernel(code), seconds)
+        )
         return self.compiled[-1]
 
     def _generate(self, facts: Facts, may_draft: bool) -> tuple[bytes, bool]:

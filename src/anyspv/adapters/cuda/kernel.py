@@ -2,12 +2,11 @@
 
 import ctypes
 import math
-import sys
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from anyspv.adapters.base import Arguments, Buffer, Grid, Size, Span
+from anyspv.adapters.base import Arguments, Buffer, Grid, Size, Span, read_part
 from anyspv.adapters.cuda import driver
 from anyspv.adapters.cuda.launch import Packed, launches, local_size_for, pack
 from anyspv.codegen.ptx.kernel import PtxKernel, compile_kernel
@@ -110,8 +109,7 @@ class CudaKernel:
         header = Span(self._print_buffer, 0, printing.HEADER_BYTES)
         self._adapter.write(header, memoryview(bytearray(header.nbytes)))
         completion = self._enqueue(function, packed, grid, local_size, header.buffer.address)
-        used = printing.used_bytes(self._printed(header.nbytes))
-        sys.stdout.write(printing.render(self._printed(used), formats))
+        printing.drain(partial(read_part, self._adapter, header.buffer), formats, self._signature.name, grid.dimensions)
         return completion
 
     def _enqueue(
@@ -134,8 +132,3 @@ class CudaKernel:
     @cached_property
     def _print_buffer(self) -> Buffer:
         return self._adapter.allocate(printing.BUFFER_BYTES)
-
-    def _printed(self, nbytes: int) -> memoryview:
-        data = memoryview(bytearray(nbytes))
-        self._adapter.read(Span(self._print_buffer, 0, nbytes), data)
-        return data

@@ -44,11 +44,12 @@ class Info(IntEnum):
 _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
+POCL = "Portable Computing Language"
 # Known miscompilations by platform name, each of which has a retargeting rule.
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
-    "Intel": _COMMON_QUIRKS,
-    "Portable Computing Language": (*_COMMON_QUIRKS, "converged-subgroups", "missing-broadcast"),
+    "Intel": (*_COMMON_QUIRKS, "shared-negation", "struct-arguments", "source-language"),
+    POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "missing-broadcast"),
 }
 
 

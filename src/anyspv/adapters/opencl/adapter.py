@@ -59,28 +59,31 @@ class OpenCLAdapter:
     def load(self, module: Module, options: Options) -> "OpenCLProgram":
         binary = binary_for(module, self._target, self.environment, driver.build_binary)
         with driver.reported(self.place):
-            return OpenCLProgram(self, driver.built(cl.Program(self._context, [self.device], [binary]), self._target))
+            return OpenCLProgram(
+                self, module, driver.built(cl.Program(self._context, [self.device], [binary]), self._target)
+            )
 
 
 class OpenCLProgram:
-    def __init__(self, adapter: OpenCLAdapter, program: cl.Program) -> None:
-        self._adapter, self._program = adapter, program
+    def __init__(self, adapter: OpenCLAdapter, module: Module, program: cl.Program) -> None:
+        self._adapter, self._module, self._program = adapter, module, program
 
     def kernel(self, signature: Signature) -> "OpenCLKernel":
         with driver.reported(self._adapter.place):
-            return OpenCLKernel(self._adapter, cl.Kernel(self._program, signature.name), signature)
+            return OpenCLKernel(self._adapter, cl.Kernel(self._program, signature.name), self._module, signature)
 
 
 class OpenCLKernel:
-    def __init__(self, adapter: OpenCLAdapter, kernel: cl.Kernel, signature: Signature) -> None:
+    def __init__(self, adapter: OpenCLAdapter, kernel: cl.Kernel, module: Module, signature: Signature) -> None:
         self._queue, self._memory, self._kernel = adapter.queue, adapter.memory, kernel
         self._handle = kernel.int_ptr
         self._place = f"kernel {signature.name} on {adapter.place}"
         self._parameters = [(each.kind, each.offset, each.offset + each.size) for each in signature.parameters]
         self._buffer_offsets = {each.offset for each in signature.parameters if each.kind == "buffer"}
         self._limits = KernelLimits(
+            module,
             signature,
-            adapter.environment.limits,
+            adapter.environment,
             kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, adapter.device),
             kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, adapter.device),
         )
@@ -108,8 +111,7 @@ class OpenCLKernel:
         return held
 
     def launch(self, grid: Grid, arguments: Arguments) -> "OpenCLCompletion":
-        self._limits.check(grid, arguments)
-        count, sizes, local, offset = grid
+        (count, sizes, _, offset), local = grid, self._limits.local_size(grid, arguments)
         try:
             _held = self._set_arguments(arguments)
             event = cl.enqueue_nd_range_kernel(

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from anyspv.adapters.base import Arguments, Buffer, Completion, Found, Grid, LoadedKernel, LoadedProgram, Options, Span
 from anyspv.adapters.separate import server
 from anyspv.environments.model import Environment
-from anyspv.errors import DeviceError, Error
+from anyspv.errors import DeviceError, Error, KernelFault
+from anyspv.files import show
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
@@ -116,7 +117,9 @@ class _Kernel(_Held):
     def launch(self, grid: Grid, arguments: Arguments) -> Completion:
         places = {offset: _place(span) for offset, span in arguments.spans.items()}
         time, printed = self.link.call(server.launch, self.number, grid, arguments.block, places)
-        print(printed, end="")
+        show(printed)
+        if isinstance(time, KernelFault):
+            raise time
         return _Finished(time)
 
 

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from anyspv.adapters.base import Arguments, Grid, Options, Span
-from anyspv.errors import Error
+from anyspv.errors import Error, KernelFault
 from anyspv.spirv.module import Module
 
 Place = tuple[int, int, int]  # a Span, with its buffer's number
@@ -71,11 +71,14 @@ def report(kernel: int) -> dict[str, object]:
 
 
 def launch(kernel: int, grid: Grid, block: bytes, places: Mapping[int, Place]) -> tuple[float | Error, str]:
-    """Waits. Returns the kernel's time, or why there is none, and what it printed."""
+    """Waits. Returns the kernel's time, or its fault or why there is no time; and what it printed."""
     spans = {offset: _span(place) for offset, place in places.items()}
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        completion = _held[kernel].launch(grid, Arguments(block, spans))
-        completion.wait()
+        try:
+            completion = _held[kernel].launch(grid, Arguments(block, spans))
+            completion.wait()
+        except KernelFault as fault:
+            return fault, printed.getvalue()
     try:
         return completion.seconds(), printed.getvalue()
     except Error as error:

@@ -76,12 +76,12 @@ class URAdapter:
 
     def load(self, module: Module, options: Options) -> "URProgram":
         binary = binary_for(module, self.device.target, self.environment, driver.build_binary)
-        return URProgram(self, self.device.program_from_binary(binary))
+        return URProgram(self, module, self.device.program_from_binary(binary))
 
 
 class URProgram:
-    def __init__(self, adapter: URAdapter, handle: int) -> None:
-        self.adapter, self.handle = adapter, handle
+    def __init__(self, adapter: URAdapter, module: Module, handle: int) -> None:
+        self.adapter, self.module, self.handle = adapter, module, handle
         _release_with(self, library().ProgramRelease, handle)
 
     def kernel(self, signature: Signature) -> "URKernel":
@@ -98,7 +98,7 @@ class URKernel:
             api.number(ur.KernelGetGroupInfo, self._handle, adapter.device.handle, info)
             for info in (api.KERNEL_GROUP_INFO_WORK_GROUP_SIZE, api.KERNEL_GROUP_INFO_LOCAL_MEM_SIZE)
         )
-        self._limits = KernelLimits(signature, adapter.environment.limits, max_work_group_size, local_bytes)
+        self._limits = KernelLimits(program.module, signature, adapter.environment, max_work_group_size, local_bytes)
         # A kernel may follow pointers that it finds in a struct or an array.
         ur.KernelSetExecInfo(
             self._handle, api.KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, 1, None, byref(ctypes.c_bool(True))
@@ -126,11 +126,11 @@ class URKernel:
         return self._limits.report()
 
     def launch(self, grid: Grid, arguments: Arguments) -> "URCompletion":
-        self._limits.check(grid, arguments)
+        local_size = self._limits.local_size(grid, arguments)
         ur, self._block.raw = library(), arguments.block
         for entry, field, offset in self._varying:
             setattr(entry, field, word_at(arguments, offset))
-        local = grid.local_size and _Sizes(*grid.local_size)
+        local = local_size and _Sizes(*local_size)
         launch = self._queue, self._handle, grid.dimensions, _Sizes(*grid.offset), _Sizes(*grid.global_size), local
         if ur.launches_with_arguments:
             entries = self._entries or None

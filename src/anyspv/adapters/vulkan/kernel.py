@@ -1,12 +1,11 @@
 """Compile a kernel for a device, and launch it."""
 
 import math
-import sys
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from anyspv.adapters.base import Arguments, Grid, Size, Span
+from anyspv.adapters.base import Arguments, Grid, Size, Span, read_part
 from anyspv.adapters.vulkan import ranges
 from anyspv.adapters.vulkan.driver import call, vk
 from anyspv.adapters.vulkan.pipeline import Pipeline
@@ -19,6 +18,7 @@ from anyspv.llvm import printing
 from anyspv.llvm.data import ProgramData
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.types import POINTER_SIZE
+from anyspv.stack import on_deep_stack
 
 if TYPE_CHECKING:
     from anyspv.adapters.vulkan.adapter import VulkanProgram
@@ -71,7 +71,7 @@ class VulkanKernel:
             code, layout = self._shader
             push_bytes = POINTER_SIZE if layout["block"]["spilled"] else layout["block"]["bytes"]
             sizes = local_size, local_bytes or LOCAL_ALIGNMENT, self._subgroup_size(math.prod(local_size))
-            pipeline = Pipeline(self._adapter.queue, code, push_bytes, *sizes)
+            pipeline = on_deep_stack(Pipeline)(self._adapter.queue, code, push_bytes, *sizes)
             if len(self._pipelines) == MAX_PIPELINES:
                 del self._pipelines[next(iter(self._pipelines))]
         self._pipelines[local_size, local_bytes] = pipeline
@@ -110,13 +110,13 @@ class VulkanKernel:
             return self._submit(pipeline, dispatches)
         adapter.write(self._printed._replace(nbytes=printing.HEADER_BYTES), memoryview(bytes(printing.HEADER_BYTES)))
         submission = self._submit(pipeline, dispatches)
-        used = printing.used_bytes(self._read(self._printed, printing.HEADER_BYTES))
-        sys.stdout.write(printing.render(self._read(self._printed, used), layout["printf"]["formats"]))
+        printing.drain(
+            partial(read_part, adapter, self._printed.buffer),
+            layout["printf"]["formats"],
+            self._signature.name,
+            grid.dimensions,
+        )
         return submission
-
-    def _read(self, span: Span, nbytes: int) -> memoryview:
-        self._adapter.read(span._replace(nbytes=nbytes), data := memoryview(bytearray(nbytes)))
-        return data
 
     def _submit(self, pipeline: Pipeline, dispatches: list[tuple[tuple[int, ...], bytes]]) -> Submission:
         pushes = [block for _, block in dispatches]

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import llvmlite.binding as llvm
 
-from anyspv.codegen import ir
+from anyspv.codegen import cfg, ir
 from anyspv.codegen.cpu import half
 from anyspv.codegen.cpu.driver import write_driver
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Facts, Plan
@@ -17,6 +17,7 @@ from anyspv.codegen.frontend import optimise, primitives_in, to_kernel_ir
 from anyspv.codegen.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
 from anyspv.spirv.signature import Signature
+from anyspv.stack import on_deep_stack
 
 Form = Literal["object", "assembly", "llvm"]
 
@@ -55,6 +56,13 @@ def _simplify(text: str, signature: Signature, space: Space) -> ir.Function:
     return with_unaliased([])
 
 
+def _may_wait(function: ir.Function) -> bool:
+    """Whether a loop watches memory that other work-items change, as one that takes a lock does."""
+    used = {value for value, _ in function.uses()}
+    looping = (node for cycle in cfg.cycles(function.blocks) for block in cycle for node in block.body)
+    return any(node.op == "fence" or (node.op in ir.MEMORY and node.has_effect and node in used) for node in looping)
+
+
 def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Space:
     primitives = primitives_in(text)
     space = choose_space(facts, primitives, "addrspace(3)" in text, subgroup_size)
@@ -69,6 +77,10 @@ def generate(text: str, signature: Signature, facts: Facts, target: Target, widt
     """Vectorise the translator's `text` for launches of which `facts` hold."""
     space = _space(text, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
     function = _simplify(text, signature, space)
+    if not space.grouped and _may_wait(function):
+        # A pack goes on only when all its lanes can, so one that waits must not share it with another work-group.
+        space = Space(dict(facts), grouped=True, flat=False, subgroup_size=0)
+        function = _simplify(text, signature, space)
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
@@ -78,6 +90,7 @@ def generate(text: str, signature: Signature, facts: Facts, target: Target, widt
     )
 
 
+@on_deep_stack
 def finish(text: str, target: Target, form: Form = "object", level: int = 2) -> bytes:
     """Optimise LLVM IR and write it in the form asked for. At `level` 0 the time is linear in the text."""
     machine = machine_for(target, level)

@@ -97,7 +97,7 @@ class _Access:
         pack, out = self.pack, self.out
         pointers, addresses = host_type("ptr", pack.width), pack.vector(self.address, row)
         mask = pack.active(pack.mask, row, len(self.rows))
-        if pack.mask.rows and not (pack.target.has_mask_registers and self.size >= 4):
+        if pack.mask.rows and not pack.target.has_masked_gather(self.size, pack.width):
             # Otherwise LLVM would test and branch for every lane.
             spare = out.splat("ptr", SPARE_WORD, pack.width)
             addresses = out.value(f"select {pack.mask_type} {mask}, {pointers} {addresses}, {pointers} {spare}")
@@ -129,7 +129,7 @@ class _Access:
             cases.append((holds, self.in_each_row(self.broadcast)))
         elif way := self.way_for_all_lanes(self.stride):
             cases.append((self.out.all_of([holds, pack.mask.all]), self.in_each_row(way)))
-        if pack.mask.rows and abs(self.stride) == self.size and pack.target.has_masked_access(self.size):
+        if pack.mask.rows and abs(self.stride) == self.size and pack.target.has_masked_access(self.size, pack.width):
             cases.append((holds, self.in_each_row(self.masked)))
         return [*cases, ("true", self.lane_by_lane)]
 

@@ -12,6 +12,7 @@ from anyspv.codegen import cfg, ir, ssa
 from anyspv.codegen.cpu.lanes import Lanes
 from anyspv.codegen.ir import Block, Function, Node, const
 from anyspv.codegen.normalise import normalise
+from anyspv.graph import reverse_postorder
 
 FINISHED = -1
 MAX_RECOMPUTED_DEPTH = 12
@@ -102,7 +103,7 @@ def _carry_values(function: Function, resumes: Mapping[Block, Block], lanes: Lan
 
 def _extract(start: Block, numbers: Mapping[Block, int]) -> Function:
     """A copy of what runs from `start` up to the blocks in `numbers`, which stop at a barrier."""
-    originals = cfg.reverse_postorder(start, lambda block: [] if block in numbers else block.successors)
+    originals = reverse_postorder([start], lambda block: [] if block in numbers else block.successors)
     blocks = {block: Block(rare=block.rare) for block in originals}
     nodes = {node: replace(node) for block in originals for node in block.nodes()}
     leaving, following = Block(), {}

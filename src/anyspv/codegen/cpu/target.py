@@ -6,6 +6,11 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+# LLVM pads a shorter vector to a whole register, and its mask with zeros. On AVX-512 it does the latter with a narrow
+# move such as `kmovb k1, k2`, which LLVM 22's register allocator takes for a plain copy: where it spills the result,
+# it stores the source instead, stray upper bits and all. Those bits then turn on lanes that do not exist.
+SMALLEST_MASKED_BYTES = 16
+
 
 @dataclass(frozen=True)
 class Target:
@@ -28,9 +33,15 @@ class Target:
     def registers(self) -> int:
         return 16 if self.triple.startswith("x86") and not self.has_mask_registers else 32
 
-    def has_masked_access(self, size: int) -> bool:
-        """Whether one instruction loads or stores only the chosen lanes of this many bytes each."""
+    def has_masked_access(self, size: int, width: int) -> bool:
+        """Whether one instruction loads or stores only the chosen of `width` lanes, of `size` bytes each."""
+        if size * width < SMALLEST_MASKED_BYTES:
+            return False
         return self.has_mask_registers or (size >= 4 and "+avx" in self.features)
+
+    def has_masked_gather(self, size: int, width: int) -> bool:
+        """The same for lanes with unrelated addresses, in both directions."""
+        return self.has_mask_registers and size >= 4 and self.has_masked_access(size, width)
 
 
 @cache

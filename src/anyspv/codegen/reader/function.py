@@ -9,6 +9,7 @@ from anyspv.codegen.reader import expand
 from anyspv.codegen.reader.instructions import read_instruction
 from anyspv.codegen.reader.syntax import Tokens, Type, scalars
 from anyspv.codegen.reader.values import Values
+from anyspv.graph import reverse_postorder
 
 _LABEL = re.compile(r"^([-\w.$]+):.*$", re.MULTILINE)
 _TARGET = re.compile(r"label (%[-\w.$]+)")
@@ -101,13 +102,13 @@ def read_function(text: str, symbol: str, parameters: Sequence[Node]) -> Functio
     values.named = {name: [node] for name, node in zip(_NAME.findall(header[1]), parameters, strict=True)}
     weights = {name: (int(yes), int(no)) for name, yes, no in _WEIGHTS.findall(text, header.end())}
     reader, entry = _FunctionReader(values, list(bodies), weights), next(iter(bodies))
-    for label in cfg.reverse_postorder(entry, lambda label: _TARGET.findall(bodies[label])):
+    for label in reverse_postorder([entry], lambda label: _TARGET.findall(bodies[label])):
         reader.read_block(label, bodies[label])
     for phi in reader.phis:
         reader.finish_phi(*phi)
     function = Function(cfg.reachable(reader.blocks[entry]))
-    usual = cfg.reverse_postorder(
-        function.blocks[0], lambda block: [to for to in block.successors if (block, to) not in reader.rare_edges]
+    usual = reverse_postorder(
+        [function.blocks[0]], lambda block: [to for to in block.successors if (block, to) not in reader.rare_edges]
     )
     for block in set(function.blocks).difference(usual):
         block.rare = True

@@ -1,6 +1,5 @@
 """Functions, calls and returns. An aggregate result goes through a hidden first parameter."""
 
-from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.llvm.data import import_name
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
@@ -10,11 +9,9 @@ from anyspv.llvm.primitives import INLINED, MARKER
 from anyspv.llvm.text import Value, listed
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Function
 
 HANDLERS = Handlers()
-
-MAX_INLINED_INSTRUCTIONS = 1_000_000  # LLVM inlines and simplifies about 30,000 a second
 
 
 def symbol_of(function: Id) -> str:
@@ -72,31 +69,3 @@ def define_function(unit: NeutralUnit, function: Function) -> None:
         write_blocks(f, function)
     symbol = symbol_of(definition.id)
     unit.definitions[symbol] = f.definition(f"internal {f.returns} {symbol}({listed(parameters)}) {INLINED}")
-
-
-def reached_functions(module: Module, entry: Id) -> list[Function]:
-    """Those with bodies, callees first. Refuses what could not be inlined."""
-
-    def callees(function: Id) -> list[Id]:
-        blocks = module.functions[function].blocks
-        return [inst.operands[0] for block in blocks for inst in block.body if inst.op == Op.FunctionCall]
-
-    sizes: dict[Id, int] = {}  # once inlined
-    path = {entry: iter(callees(entry))}
-    while path:
-        current = next(reversed(path))
-        function = module.functions[current]
-        callee = next((callee for callee in path[current] if callee not in sizes), None)
-        if callee in path:
-            raise module.error(InvalidModuleError, function.definition, "it is recursive", "use a loop instead")
-        if callee is not None:
-            path[callee] = iter(callees(callee))
-            continue
-        del path[current]
-        sizes[current] = sum(len(block.body) for block in function.blocks) + sum(
-            map(sizes.__getitem__, callees(current))
-        )
-        if sizes[current] > MAX_INLINED_INSTRUCTIONS:
-            cause = f"with its calls inlined it has over {MAX_INLINED_INSTRUCTIONS:,} instructions"
-            raise module.error(UnsupportedError, function.definition, cause, "turn repeated calls into a loop")
-    return [module.functions[function] for function in sizes if module.functions[function].blocks]

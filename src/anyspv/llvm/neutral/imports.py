@@ -1,9 +1,11 @@
-"""Imported functions that need no other module: LLVM's intrinsics."""
+"""Imported functions that need no other module: LLVM's intrinsics, and the report of a trap."""
 
 import re
 from collections.abc import Sequence
 
+from anyspv.environments.translated import TRAP_SYMBOL
 from anyspv.llvm.lowering.body import Body
+from anyspv.llvm.neutral.printf import report_trap
 from anyspv.llvm.neutral.unit import unit_of, unresolved
 from anyspv.llvm.text import Value, constant, is_float, is_pointer
 from anyspv.spirv.grammar import OpenCLStd
@@ -42,6 +44,8 @@ def _intrinsic(f: Body, name: str, result: str, arguments: Sequence[Value]) -> V
 
 
 def call_import(f: Body, inst: Instruction, name: str) -> Value:
+    if name == TRAP_SYMBOL:
+        return report_trap(f)
     plain = _OVERLOADS.sub("", name.removeprefix("llvm."))
     value = _intrinsic(f, plain, f.type(inst), f.operands(inst, 1)) if name.startswith("llvm.") else None
     if value is None:

@@ -1,4 +1,4 @@
-"""printf, as plain code that appends a record to the print buffer. `anyspv.llvm.printing` has the layout."""
+"""printf and traps, as plain code that writes to the print buffer. `anyspv.llvm.printing` has the layout."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import Address, read_variable
 from anyspv.llvm.lowering.body import Body, is_aggregate
+from anyspv.llvm.neutral.builtins import dimensions
 from anyspv.llvm.neutral.unit import NeutralUnit, unit_of
 from anyspv.llvm.primitives import GLOBAL, INLINED, PURE
 from anyspv.llvm.text import Value, constant, is_float, is_pointer, pointer
@@ -37,6 +38,16 @@ def _words(f: Body, argument: Id) -> list[Value]:
     return [_word(f, part) for part in f.split(f[argument])]
 
 
+def _store_words(f: Body, address: Value, *words: Value) -> None:
+    for index, word in enumerate(words):
+        f.do(f"store {word}, {f.offset(address, 8 * index)}, align 8")
+
+
+def _raise_flag(f: Body, buffer: Value, flag: int) -> Value:
+    """Returns the flags as they were."""
+    return f.emit("i32", f"atomicrmw or {f.offset(buffer, 4)}, i32 {flag} monotonic, align 4")
+
+
 def _write_record(f: Body, *words: Value) -> None:
     size = 8 * (1 + len(words))
     buffer = f.external(pointer(GLOBAL), "@anyspv.print_buffer", [], PURE)
@@ -47,12 +58,12 @@ def _write_record(f: Body, *words: Value) -> None:
     start = f.emit("i32", f"atomicrmw add {buffer}, i32 {size} monotonic, align 4")
     f.do(f"br {f.compare('ult', start, printing.CAPACITY)}, label %write, label %full")
     f.label("write")
-    record = f.offset(buffer, f.resize(start, "i64"))
-    for index, word in enumerate([constant("i64", size), *words]):
-        f.do(f"store {word}, {f.offset(record, printing.HEADER_BYTES + 8 * index)}, align 8")
+    _store_words(
+        f, f.offset(f.offset(buffer, f.resize(start, "i64")), printing.HEADER_BYTES), constant("i64", size), *words
+    )
     f.do("ret i32 0")
     f.label("full")
-    f.do(f"store atomic i32 1, {f.offset(buffer, 4)} monotonic, align 4")
+    _raise_flag(f, buffer, printing.OVERFLOWED)
     f.do("ret i32 -1")
 
 
@@ -63,6 +74,22 @@ def printf(f: Body, result: str, arguments: Sequence[Id]) -> Value:
     _tagged(unit_of(f), "")  # adapters tell that a kernel prints by its having formats
     status = unit_of(f).call_helper(f, f"print.{len(words)}", "i32", words, _write_record)
     return status if result == "void" else f.resize(status, result, signed=True)
+
+
+def _write_trap(f: Body) -> None:
+    buffer = f.external(pointer(GLOBAL), "@anyspv.print_buffer", [], PURE)
+    earlier = f.binary("and", _raise_flag(f, buffer, printing.TRAPPED), printing.TRAPPED)
+    f.do(f"br {f.compare('eq', earlier, 0)}, label %first, label %done")
+    f.label("first")
+    _store_words(f, f.offset(buffer, printing.TRAP_START), *dimensions(f, "global_id"))
+    f.do("br label %done")
+    f.label("done")
+    f.do("ret void")
+
+
+def report_trap(f: Body) -> Value:
+    _tagged(unit_of(f), "")
+    return unit_of(f).call_helper(f, "trap", "void", [], _write_trap)
 
 
 def define_string_lookup(unit: NeutralUnit) -> None:

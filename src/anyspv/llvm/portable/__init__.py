@@ -11,7 +11,8 @@ from anyspv.llvm.lowering.body import Handler
 from anyspv.llvm.portable import friendly, functions, opencl
 from anyspv.llvm.portable.unit import PortableUnit
 from anyspv.llvm.primitives import DATA_LAYOUT
-from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op
+from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op, SourceLanguage
+from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 
@@ -29,9 +30,18 @@ class _OpenCLUnit(PortableUnit):
     handlers: ClassVar[dict[Enumerant, Handler]] = _FriendlyUnit.handlers | opencl.HANDLERS
 
 
+def _opencl_version(source: Instruction) -> tuple[int, ...]:
+    """The OpenCL C whose built-ins the language has; empty if that is not known. Drivers go by it."""
+    language, version = source.operands[:2]
+    if language is SourceLanguage.OpenCL_C and version:
+        return version // 100_000, version // 1000 % 100
+    return (2, 0) if language in (SourceLanguage.OpenCL_CPP, SourceLanguage.CPP_for_OpenCL) else ()
+
+
 def _module_metadata(unit: PortableUnit) -> list[str]:
-    module, version = unit.module, unit.node("i32 1, i32 2" if unit.target_env == "CL1.2" else "i32 2, i32 0")
-    lists = {"opencl.ocl.version": version, "opencl.spir.version": version}
+    module, spir = unit.module, (1, 2) if unit.target_env == "CL1.2" else (2, 0)
+    versions = {"ocl": max(map(_opencl_version, module.with_opcode(Op.Source)), default=None) or spir, "spir": spir}
+    lists = {f"opencl.{name}.version": unit.node(*(f"i32 {n}" for n in each)) for name, each in versions.items()}
     if not any(ExecutionMode.ContractionOff in modes for modes in module.execution_modes.values()):
         lists["opencl.enable.FP_CONTRACT"] = ""
     named = [f"!{name} = !{{{node}}}" for name, node in lists.items()]

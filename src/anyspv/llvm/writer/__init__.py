@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from anyspv import worker
 from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.llvm.writer.atomics import order_all_memory
 from anyspv.llvm.writer.backend import CAN_FORK, TIME_LIMIT, run_back_end, to_bitcode
 from anyspv.llvm.writer.repairs import repaired
 from anyspv.spirv.module import Module
@@ -39,7 +40,8 @@ def from_llvm(data: bytes, source: str) -> Module:
     """A valid module from text or bitcode. It uses whichever extensions express the IR best."""
     binary = _in_worker(run_back_end, data, source)
     try:
-        return validate(trim_capabilities(repaired(lower_builtin_calls(Module.from_binary(binary, source)))))
+        module = order_all_memory(Module.from_binary(binary, source))
+        return validate(trim_capabilities(repaired(lower_builtin_calls(module))))
     except (LookupError, ValueError) as error:  # the repairs come before validation
         raise UnsupportedError("LLVM's back end has no valid SPIR-V for it", place=source, remedy=_REMEDY) from error
     except InvalidModuleError as error:

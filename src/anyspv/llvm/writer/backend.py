@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.llvm.writer.atomics import expand_atomic_accesses
+from anyspv.llvm.writer.booleans import expand_booleans
 from anyspv.llvm.writer.intrinsics import expand_intrinsics
 from anyspv.llvm.writer.odd_integers import ODD_TYPE, widen_integers
 from anyspv.spirv.foreign import BITCODE_MAGIC
@@ -100,11 +102,13 @@ def run_back_end(data: bytes) -> bytes:
         raise UnsupportedError(cause, remedy='compile for spir64 or spirv64, as in: target triple = "spir64"')
     machine = _llvm().Target.from_triple(_TRIPLE).create_target_machine(opt=0, codemodel="default")
     for function in module.functions:
-        if function.is_declaration and is_builtin(function.name):
+        if function.is_declaration and is_builtin(function.name) and not function.name.startswith("llvm."):
             function.name = DISGUISE + function.name
     text = str(module)
     if ODD_TYPE.search(text):
         text = _with_names(module, machine)
-    module = _read(widen_integers(expand_intrinsics(text)), "its integers or intrinsics could not be rewritten")
+    for rewrite in (expand_atomic_accesses, expand_intrinsics, widen_integers, expand_booleans):
+        text = rewrite(text)
+    module = _read(text, "its integers or intrinsics could not be rewritten")
     module.triple = _TRIPLE
     return _emit(machine, module)

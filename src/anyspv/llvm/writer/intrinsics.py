@@ -1,15 +1,16 @@
-"""Spell out the intrinsics, i1 arithmetic and printf calls that LLVM's SPIR-V back end refuses or gets wrong."""
+"""Spell out the intrinsics and printf calls that LLVM's SPIR-V back end refuses or gets wrong."""
 
 import re
 from collections.abc import Callable
 from functools import partial, reduce
 
+from anyspv.environments.translated import TRAPS
 from anyspv.llvm.text import Builder, Value, as_integers, constant, like, scalar, suffix, width
 from anyspv.llvm.writer.odd_integers import is_odd, widened
 from anyspv.llvm.writer.syntax import Line, rewrite_lines
 from anyspv.transforms.builtin_calls import DISGUISE
 
-_WANTED = re.compile(r"@llvm\.|printf|\bi1\b")
+_WANTED = re.compile(r"@llvm\.|printf")
 _NOTHING = Value("void", "")
 _HINTS = (
     "@llvm.lifetime.",
@@ -20,17 +21,6 @@ _HINTS = (
     "@llvm.experimental.noalias.",
 )
 _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
-# The only defined divisor is true, and the only defined count of a shift is false.
-_BOOLEAN_SPELLINGS = {
-    "add": "xor",
-    "sub": "xor",
-    "mul": "and",
-    "udiv": "and",
-    "sdiv": "and",
-    "shl": "or",
-    "lshr": "or",
-    "ashr": "or",
-}
 
 
 def _extreme(name: str, f: Builder, left: Value, right: Value) -> Value:
@@ -93,6 +83,8 @@ def _saturating(name: str, f: Builder, left: Value, right: Value) -> Value:
 
 def _funnel_shift(leftwards: bool, f: Builder, high: Value, low: Value, count: Value) -> Value:
     """The far half moves in two steps, so that neither is by the whole width."""
+    if width(high.type) == 1:
+        return high if leftwards else low
     near = f.binary("urem", count, width(high.type))
     far = f.binary("sub", constant(high.type, width(high.type) - 1), near)
     if leftwards:
@@ -110,7 +102,7 @@ def _swap_bytes(f: Builder, value: Value) -> Value:
 
 def _odd_bits(name: str, f: Builder, value: Value, *_: Value) -> Value:
     """ctpop, ctlz, cttz or bitreverse, done at the next usual width."""
-    wide = f.resize(value, widened(value.type))
+    wide = f.resize(value, like(value.type, "i8") if width(value.type) == 1 else widened(value.type))
     spare = width(wide.type) - width(value.type)
     if name == "cttz":
         wide = f.binary("or", wide, 1 << width(value.type))
@@ -152,7 +144,7 @@ def _reduce(name: str, f: Builder, *operands: Value) -> Value:
         return reduce(partial(f.intrinsic, f"{name[1:]}num"), parts)
     if combine := _ALWAYS.get(name.removeprefix("f")) or _WHEN_ODD.get(name):
         return reduce(partial(combine, f), parts)
-    return reduce(partial(f.binary, _BOOLEAN_SPELLINGS.get(name, name) if parts[0].type == "i1" else name), parts)
+    return reduce(partial(f.binary, name), parts)
 
 
 _ALWAYS: dict[str, Callable[..., Value]] = {
@@ -201,23 +193,14 @@ def _intrinsic(f: Builder, line: Line) -> Value | None:
     name = line.op.removeprefix("@llvm.")
     if line.op.startswith(_HINTS):
         return _NOTHING
-    expand = _ALWAYS.get(name) or (_WHEN_ODD.get(name) if is_odd(line.type) else None)
+    if line.op[1:] in TRAPS:
+        return f.external("void", f"@{DISGUISE}llvm.trap")
+    is_unusual = line.type and (is_odd(line.type) or scalar(line.type) == "i1")
+    expand = _ALWAYS.get(name) or (_WHEN_ODD.get(name) if is_unusual else None)
     if name not in _TAKING_RESULT_TYPE and not expand:
         return None
     operands = [line.operand(index) for index in range(len(line.fields))]
     return expand(f, *operands) if expand else _TAKING_RESULT_TYPE[name](f, line.type, *operands)
-
-
-def _boolean(f: Builder, line: Line) -> Value | None:
-    """SPIR-V's Booleans are not numbers."""
-    if line.op not in ("icmp", *_BOOLEAN_SPELLINGS) or not re.match(r"([a-z]+ )*(i1|<\d+ x i1>) ", line.fields[0]):
-        return None
-    if line.op != "icmp":
-        return f.binary(_BOOLEAN_SPELLINGS[line.op], *line.pair())
-    predicate = line.fields[0].removeprefix("samesign ").partition(" ")[0]
-    if predicate in ("eq", "ne"):
-        return None
-    return f.compare(predicate, *(f.resize(value, like(value.type, "i32"), signed=True) for value in line.pair()))
 
 
 def _printf(f: Builder, line: Line) -> Value | None:
@@ -232,7 +215,7 @@ def _printf(f: Builder, line: Line) -> Value | None:
 def _rewrite(f: Builder, line: Line) -> Value | None:
     if line.op == "@printf" or line.op.startswith("@_Z18__spirv_ocl_printf"):
         return _printf(f, line)
-    return _intrinsic(f, line) if line.op.startswith("@llvm.") else _boolean(f, line)
+    return _intrinsic(f, line) if line.op.startswith("@llvm.") else None
 
 
 def expand_intrinsics(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from anyspv.llvm.text import Builder, Value
+from anyspv.llvm.text import Builder, Value, constant, like
 
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
 NUMBER_TYPE = r"(?:i\d+|half|float|double)\b"
@@ -83,6 +83,7 @@ def rewrite_lines(text: str, name: str, wanted: re.Pattern[str], rewrite: Rewrit
         elif line.result and len(f.lines) > start and f.lines[-1].startswith(f"  {value.name} = "):
             f.lines[-1] = f.lines[-1].replace(value.name, line.result, 1)
         elif line.result:
-            f.do(f"{line.result} = select i1 true, {value}, {value}")
+            always = constant(like(value.type, "i1"), 1)
+            f.do(f"{line.result} = select {always}, {value}, {value}")
     # LLVM declares intrinsics by itself, and the text may have some already.
     return "\n".join([*f.lines, *(line for symbol, line in f.declarations.items() if "@llvm." not in symbol)])

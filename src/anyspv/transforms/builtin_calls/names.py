@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from anyspv.environments.translated import TRAPS
 from anyspv.spirv.grammar import BuiltIn, GroupOperation, MemorySemantics, Op, Scope
 
 PER_DIMENSION = {
@@ -154,7 +155,7 @@ def demangled(symbol: str) -> Name | None:
     """None for a symbol that is no built-in's: OpenCL C's are always mangled, and SPIR-V's have a prefix."""
     mangled = _MANGLED.fullmatch(symbol)
     if not mangled:
-        return Name(symbol, symbol) if symbol.startswith(("__spirv_", "__to_")) else None
+        return Name(symbol, symbol) if symbol.startswith(("__spirv_", "__to_")) or symbol in TRAPS else None
     length = int(mangled[1])
     first = _FIRST_PARAMETER.match(mangled[2], length)
     if not first:

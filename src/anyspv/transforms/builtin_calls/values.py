@@ -1,5 +1,6 @@
 """Work-item functions, mathematics, conversions, comparisons and vector loads."""
 
+from anyspv.environments.translated import TRAPS
 from anyspv.spirv.grammar import KINDS, BuiltIn, Decoration, FPRoundingMode, LinkageType, Op, OpenCLStd, StorageClass
 from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.transforms.builtin_calls.call import Call, any_of, rewrites
@@ -157,3 +158,11 @@ def _integer_dot(call: Call, name: str) -> Id:
 def _to_space(call: Call, space: str) -> Id:
     address = call.edit.point_at(call.edit.definitions[call.type].operands[1], call.arguments[0])
     return call.emit(Op.GenericCastToPtrExplicit, address, _SPACES[space.lower()])
+
+
+@rewrites(any_of(TRAPS))
+def _trap(call: Call, name: str) -> Id:
+    """OpAbortKHR ends a block, so it gets a function of its own."""
+    edit = call.edit
+    edit.call(Op.AbortKHR, call.type, [], lambda entry: edit.emit(Op.AbortKHR, NO_ID, edit.int_type(32), edit.uint(0)))
+    return NO_ID

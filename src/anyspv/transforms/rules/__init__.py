@@ -2,13 +2,25 @@
 
 from collections.abc import Iterable
 
-from anyspv.transforms.rules import atomics, groups, half, hints, integers, untyped, usm, versions, workarounds
+from anyspv.transforms.rules import (
+    atomics,
+    barriers,
+    groups,
+    half,
+    hints,
+    integers,
+    untyped,
+    usm,
+    versions,
+    workarounds,
+)
 from anyspv.transforms.rules.base import Rule
 
-# Pointer types settle first. Half comes last, because other rules may write half arithmetic.
+# Pointer types settle first. Barriers come late, as other rules write collectives. Half comes last,
+# because other rules may write half arithmetic.
 RULES: tuple[Rule, ...] = tuple(
     rule
-    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, half)
+    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, barriers, half)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 )

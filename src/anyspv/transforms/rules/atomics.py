@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from anyspv.spirv.grammar import Enumerant, MemorySemantics, Op, OpenCLStd, Scope
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.gaps import MEMORY_SCOPE, MEMORY_SCOPE_POSITIONS
 from anyspv.transforms.needs import FLOAT_ATOMIC_OPS
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
 _NARROWEST_FIRST = (Scope.Invocation, Scope.Subgroup, Scope.Workgroup, Scope.Device, Scope.CrossDevice)
 

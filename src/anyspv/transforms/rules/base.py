@@ -5,23 +5,16 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from anyspv.environments.model import Environment
-from anyspv.spirv.grammar import Decoration, Enumerant, Op, StorageClass, Version
-from anyspv.spirv.instruction import NO_ID, Id, Instruction
+from anyspv.spirv.grammar import Enumerant, Op, Version
+from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.spirv.module import Module
 from anyspv.transforms.declarations import provide
 from anyspv.transforms.editor import Editor
+from anyspv.transforms.flow.uniformity import Uniformity
 from anyspv.transforms.gaps import offered_by
 from anyspv.transforms.needs import Need, need_of
-from anyspv.transforms.uniformity import Uniformity
 
 Removable = Enumerant | Need | str  # a capability stands for every token that needs it
-
-
-class Declined(Exception):
-    """A rule cannot keep the meaning of this instruction; or, for a whole-module rule, of these `sites`."""
-
-    def __init__(self, why: str, remedy: str = "", sites: Sequence[Instruction] = ()) -> None:
-        self.why, self.remedy, self.sites = why, remedy, list(sites)
 
 
 class Rule(NamedTuple):
@@ -60,8 +53,6 @@ class Rewriter(Editor):
     def __init__(self, module: Module, env: Environment, version: Version) -> None:
         super().__init__(module)
         self.env, self.version = env, version
-        marks = (inst.operands for inst in module.with_opcode(Op.Decorate))
-        self._built_ins: dict[Enumerant, Id] = {mark[2]: mark[0] for mark in marks if mark[1] is Decoration.BuiltIn}
 
     @cached_property
     def uniformity(self) -> Uniformity:
@@ -75,21 +66,6 @@ class Rewriter(Editor):
     def offers(self, capability: Enumerant) -> bool:
         """Whether new code may use it, if need be by raising the version."""
         return provide(Need("", (capability.name,)), max(self.env.versions), offered_by(self.env)) is not None
-
-    def built_in(self, which: Enumerant, of_type: Id) -> Id:
-        """Load an integer built-in, through the module's own variable if it has one."""
-        if which not in self._built_ins:
-            variable = self.declare(Op.Variable, self.pointer_type(StorageClass.Input, of_type), StorageClass.Input)
-            self.decorate(variable, Decoration.BuiltIn, which)
-            self.decorate(variable, Decoration.Constant)
-            self._built_ins[which] = variable
-        found = self.definitions[self._built_ins[which]]
-        own = (self.definitions[found.type] if found.op is Op.Variable else found).operands[1]
-        return self.convert(Op.UConvert, of_type, self.emit(Op.Load, own, found.id))
-
-    def variable(self, of_type: Id) -> Id:
-        """A private variable, for the start of a function."""
-        return self.emit(Op.Variable, self.pointer_type(StorageClass.Function, of_type), StorageClass.Function)
 
     def by(self, op: Enumerant, value: Id, number: int) -> Id:
         """Apply a binary operation to a value and a number."""

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from anyspv.spirv.grammar import BuiltIn, Capability, Enumerant, GroupOperation, Op, Scope
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
+from anyspv.transforms.editor import Declined
+from anyspv.transforms.flow.masking import FLOAT_ONES
 from anyspv.transforms.needs import DYNAMIC_BROADCAST
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
-_FLOAT_ONES = {16: 0x3C00, 32: 0x3F80_0000, 64: 0x3FF0 << 48}
 _CONVERGE = "move it to where every work-item passes, or choose another device"
 
 
@@ -153,9 +154,6 @@ _RELATIVE = {
     Op.GroupNonUniformShuffleDown: Op.IAdd,
     Op.GroupNonUniformRotateKHR: Op.IAdd,
 }
-_MOVED_OPERAND = {Op.SubgroupShuffleINTEL: 0, Op.SubgroupShuffleXorINTEL: 0} | dict.fromkeys(
-    (Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst, Op.GroupNonUniformShuffle, *_RELATIVE), 1
-)
 
 
 @rule(
@@ -180,14 +178,6 @@ def shuffles(inst: Instruction, edit: Rewriter) -> None:
         first = edit.apply(Op.ISub, own, edit.apply(Op.UMod, own, size))
         source = edit.apply(Op.IAdd, first, edit.apply(Op.UMod, source, size))
     edit.replace(inst, _shuffle(inst, value, source, edit))
-
-
-@rule("converged-subgroups", "converged-subgroups", summary="used the value itself, which is the same in every lane")
-def converged_subgroups(inst: Instruction, edit: Rewriter) -> None:
-    at = _MOVED_OPERAND.get(inst.op)
-    if at is None or not edit.uniformity.is_uniform(inst.operands[at]):
-        raise Declined("whether a work-item reaches this one depends on its id", _CONVERGE)
-    edit.replace(inst, inst.operands[at])
 
 
 _UNIFORM_TWINS = {
@@ -286,7 +276,7 @@ def _fold(inst: Instruction, value: Id, edit: Rewriter) -> Id:
             following = edit.by(Op.IAdd, rank, 1)
             return edit.compare(Op.ULessThan, following, size), [following, folded]
 
-        start = edit.constant(of_type, _FLOAT_ONES[edit.width(of_type)] if identity is None else identity)
+        start = edit.constant(of_type, FLOAT_ONES[edit.width(of_type)] if identity is None else identity)
         return edit.loop(entry, [edit.constant(edit.type_of(size), 0), start], step)[1]
 
     return edit.call((inst.op, group, operation), of_type, [value], body)

@@ -10,9 +10,10 @@ from typing import Any
 from anyspv.spirv.grammar import Decoration, Enumerant, FPRoundingMode, Op, OpenCLStd
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.merge import merge_equal
 from anyspv.transforms.needs import HALF_VALUES
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
 _COMPUTING = frozenset({"Arithmetic", "Relational_and_Logical", "Conversion", "Group", "Non-Uniform"})
 _MOVING_OPS = frozenset({Op.Select, Op.Bitcast, Op.SubgroupBlockReadINTEL, Op.SubgroupBlockWriteINTEL})

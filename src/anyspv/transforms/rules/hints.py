@@ -18,9 +18,10 @@ from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
 from anyspv.spirv.sections import EXTENDED_OPS
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.gaps import DEBUG_SET
 from anyspv.transforms.needs import NON_SEMANTIC, UNWRITTEN_VARIABLE
-from anyspv.transforms.rules.base import Declined, Removable, Rewriter, Rule, rule
+from anyspv.transforms.rules.base import Removable, Rewriter, Rule, rule
 
 _PASS_THROUGH = frozenset({Op.ExpectKHR, Op.FPGARegINTEL})
 

@@ -4,8 +4,9 @@ from functools import reduce
 
 from anyspv.spirv.grammar import Capability, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.needs import DOT_OPS
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
 _LIBRARY = {
     Op.UCountLeadingZerosINTEL: OpenCLStd.clz,

@@ -7,8 +7,9 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms import layout
 from anyspv.transforms.branches import prune_functions
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.merge import merge_equal
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
 _CHAINS = {
     Op.UntypedAccessChainKHR: Op.AccessChain,

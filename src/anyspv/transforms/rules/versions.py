@@ -8,9 +8,10 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
 from anyspv.spirv.types import Type
+from anyspv.transforms.editor import Declined
 from anyspv.transforms.merge import merge_equal
 from anyspv.transforms.needs import COMPOSITE_SELECT, EQUAL_TARGETS, POINTER_VECTOR_CAST, TWO_MEMORY_OPERANDS
-from anyspv.transforms.rules.base import Declined, Rewriter, rule
+from anyspv.transforms.rules.base import Rewriter, rule
 
 MAX_COPIED_MEMBERS = 16_384
 _SPECIALISE = "give its specialisation constants values first, by `anyspv specialize`"

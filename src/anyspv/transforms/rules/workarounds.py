@@ -1,11 +1,12 @@
 """Make up for what a producer leaves undone, and for what a driver is known to get wrong."""
 
-from anyspv.spirv.grammar import Decoration, MemoryAccess, Op
+from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, MemoryAccess, Op, SourceLanguage, StorageClass
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.transforms.builtin_calls import lower_builtin_calls
+from anyspv.transforms.flow.body import is_by_value, unname_twins
 from anyspv.transforms.gaps import BUILT_IN_CALL
-from anyspv.transforms.quirks import written_arguments
+from anyspv.transforms.quirks import OPENCL_C_2, unusual_arguments, written_arguments
 from anyspv.transforms.rules.base import Rewriter, rule
 
 
@@ -39,4 +40,43 @@ def shared_byval(edit: Rewriter) -> Module:
     for function in edit.module.functions.values():
         if parameters := [parameter for parameter in function.parameters if parameter in written]:
             _use_copies(function, parameters, edit)
+    return edit.finish()
+
+
+def _take_as_struct(function: Function, parameter: Instruction, edit: Rewriter) -> Id:
+    """Returns the parameter's new type. A struct of one member has that member's size and alignment."""
+    declared = edit.module.types[parameter.type]
+    held = declared.pointee if is_by_value(edit.module, parameter) and declared.pointee else declared
+    struct = held.id if held.kind == "struct" else edit.declare(Op.TypeStruct, NO_ID, held.id)
+    pointer = edit.emit(Op.FunctionParameter, edit.pointer_type(StorageClass.Function, struct))
+    edit.decorate(pointer, Decoration.FuncParamAttr, FunctionParameterAttribute.ByVal)
+    edit.decorate(pointer, Decoration.Alignment, held.alignment)
+    if name := edit.module.names.get(parameter.id):
+        edit.declare(Op.Name, NO_ID, pointer, name)
+    with edit.prologue(function.definition.id):
+        address = edit.point_at(held.id, pointer)
+        value = edit.emit(Op.Load, held.id, address) if held is declared else address
+    edit.replace(parameter, value)
+    return edit.type_of(pointer)
+
+
+@rule("struct-arguments", "struct-arguments", whole_module=True, summary="passed it as a ByVal struct")
+def struct_arguments(edit: Rewriter) -> Module:
+    unusual = set(unusual_arguments(edit.module))
+    for function in edit.module.functions.values():
+        if not unusual.isdisjoint(function.parameters):
+            types = [_take_as_struct(function, i, edit) if i in unusual else i.type for i in function.parameters]
+            old = function.definition
+            edit.change(
+                old, old._replace(operands=(old.operands[0], edit.intern(Op.TypeFunction, NO_ID, old.type, *types)))
+            )
+            unname_twins(edit, old.id)
+    return edit.finish()
+
+
+@rule("source-language", "source-language", whole_module=True, summary="named OpenCL C 2.0, which changes no result")
+def source_language(edit: Rewriter) -> Module:
+    for inst in edit.module.with_opcode(Op.Source, Op.SourceContinued):
+        edit.erase(inst)
+    edit.declare(Op.Source, NO_ID, SourceLanguage.OpenCL_C, OPENCL_C_2)
     return edit.finish()

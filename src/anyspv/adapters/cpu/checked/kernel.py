@@ -8,20 +8,19 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, cached_property
-from typing import Any
 
 from anyspv import cache as disk
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Span
-from anyspv.adapters.cpu import memory, native, ranges
+from anyspv.adapters.cpu import memory, ranges
 from anyspv.adapters.cpu.checked import arrays
 from anyspv.adapters.cpu.checked.faults import Scene
-from anyspv.adapters.cpu.program import CpuProgram, Finished, flush_printed
-from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, job, pool
+from anyspv.adapters.cpu.program import CpuProgram, Finished, drain
+from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, LoadedCode, job, load_kernel, pool
 from anyspv.adapters.cpu.variants import machine_code
 from anyspv.codegen.checks import protocol
 from anyspv.codegen.checks.compiler import CheckedCode, generate_checked
 from anyspv.codegen.checks.protocol import WORD, Entry, Home, Owner, Record
-from anyspv.codegen.cpu.plan import RUN_SYMBOL, SCRATCH_ALIGNMENT
+from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT
 from anyspv.codegen.cpu.target import host_target
 from anyspv.llvm import printing
 from anyspv.spirv.signature import Signature
@@ -57,8 +56,7 @@ class CheckedKernel:
         self._last_ns = SHORT_LAUNCH_NS
 
     @cached_property
-    def _compiled(self) -> tuple[CheckedCode, Any]:
-        """The second is the linked library."""
+    def _compiled(self) -> tuple[CheckedCode, LoadedCode]:
         module, name, width = self._program.module, self._signature.name, self._program.options.width
         key = ("cpu checked", module.digest, name, repr((width, host_target())))
         if (entry := disk.fetch(key)) is None:
@@ -66,7 +64,7 @@ class CheckedKernel:
             entry = pickle.dumps((code, machine_code(text, host_target(), f"{module.source}, {name}")))
             disk.store(key, entry)
         code, image = pickle.loads(entry)  # it is as trusted as the machine code in it
-        return code, native.link(image, [RUN_SYMBOL])
+        return code, load_kernel(image)
 
     @property
     def _code(self) -> CheckedCode:
@@ -130,18 +128,24 @@ class CheckedKernel:
         }
         deadline, elapsed = time.monotonic() + self._time_limit, 0
         keep = (self, arguments, live, table, report_buffer)
-        for words in map(dict, ranges.range_parts(grid)):
-            layout = ranges.lay_out(self._code.plan, words | addresses, extras["shadow_end"], self._pool.threads)
-            in_time = self._watch(_runner().submit(self._run, layout, bytes(block), keep), report, deadline)
-            if report[protocol.RECORDED] or not in_time:
-                scene = Scene(self._program.module, self._signature, self._code.checks.sites, words, self._time_limit)
-                raise scene.fault(_records(report))
-            elapsed += self._last_ns
+        try:
+            for words in map(dict, ranges.range_parts(grid)):
+                layout = ranges.lay_out(self._code.plan, words | addresses, extras["shadow_end"], self._pool.threads)
+                in_time = self._watch(_runner().submit(self._run, layout, bytes(block), keep), report, deadline)
+                if report[protocol.RECORDED] or not in_time:
+                    sites = self._code.checks.sites
+                    raise Scene(self._program.module, self._signature, sites, words, self._time_limit).fault(
+                        _records(report)
+                    )
+                elapsed += self._last_ns
+        finally:
+            if self._code.formats:  # a trap comes before the faults that follow from it
+                drain(self._print_buffer, self._code.formats, self._signature.name, grid)
         return Finished(elapsed)
 
     def _run(self, layout: ranges.Layout, block: bytes, keep: object) -> None:
         header, units, scratch_size = layout
-        prepared = job(self._compiled[1][RUN_SYMBOL], header + block, scratch_size, units)
+        prepared = job(self._compiled[1], header + block, scratch_size, units)
         self._last_ns = self._pool.run(prepared, self._last_ns < SHORT_LAUNCH_NS, keep)
 
     def _watch(self, running: Future[None], report: memoryview, deadline: float) -> bool:
@@ -155,8 +159,6 @@ class CheckedKernel:
                 report[protocol.STOP] = 0
                 self._pool.cancel()
                 wait([running], _STOPPING_SECONDS)
-            if self._code.formats:
-                flush_printed(self._print_buffer, self._code.formats)
         return True
 
 

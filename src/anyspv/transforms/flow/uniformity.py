@@ -1,4 +1,4 @@
-"""Which values, and which blocks, may differ between the work-items of one sub-group.
+"""Which values, and which blocks, may differ between the work-items of one sub-group, or of one work-group.
 
 A value varies if something that it is computed from varies. A block varies if only some work-items reach it.
 """
@@ -6,32 +6,52 @@ A value varies if something that it is computed from varies. A block varies if o
 import itertools
 from collections import defaultdict
 
-from anyspv.spirv.dominators import immediate_dominators
-from anyspv.spirv.flow import targets, terminator
-from anyspv.spirv.grammar import BuiltIn, Decoration, GroupOperation, LinkageType, MemoryAccess, Op, StorageClass
+from anyspv.graph import reach
+from anyspv.spirv.flow import edges_of, post_dominators_of
+from anyspv.spirv.grammar import (
+    BuiltIn,
+    Decoration,
+    Enumerant,
+    GroupOperation,
+    LinkageType,
+    MemoryAccess,
+    Op,
+    Scope,
+    StorageClass,
+)
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Function, Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms.branches import PURE_OPS
-from anyspv.transforms.dead_code import reach
 
 _PER_LANE = frozenset(
     each
     for each in BuiltIn
     if "Invocation" in each.name or each.name.endswith("Mask") or each is BuiltIn.GlobalLinearId
 )
+_PER_SUBGROUP = frozenset({BuiltIn.SubgroupId, BuiltIn.SubgroupSize})
 _SAME_FOR_ALL = frozenset({Op.GroupAll, Op.GroupAny, Op.GroupBroadcast})
 _SHARED = frozenset(StorageClass) - {StorageClass.Function, StorageClass.Generic, StorageClass.Private}
 
 
+def plain_variables(module: Module) -> set[Id]:
+    """Private variables that are only loaded and stored whole, as unoptimised code keeps its locals."""
+    cells = {inst.id for inst in module.with_opcode(Op.Variable) if inst.operands[0] is StorageClass.Function}
+    for function in module.functions.values():
+        for inst in (inst for block in function.blocks for inst in block.body):
+            if inst.op not in (Op.Load, Op.LifetimeStart, Op.LifetimeStop):
+                cells.difference_update(list(inst.uses())[inst.op is Op.Store :])
+    return cells
+
+
 class Uniformity:
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, scope: Enumerant = Scope.Subgroup) -> None:
+        self.module, self._scope = module, scope
         self._affects: dict[Id, list[Id]] = defaultdict(list)  # a function's id stands for its result
-        self._block_of: dict[Id, Id] = {}
+        self._block_of: dict[int, Id] = {}  # by the identity of the instruction
         self._unknown: set[Id] = set()
         self._spare = map(Id, itertools.count(module.header.bound))
-        self._cells = self._plain_variables()
+        self._cells = plain_variables(module)
         for function in module.functions.values():
             self._add_function(function)
         for pointer in module.with_opcode(Op.ConstantFunctionPointerINTEL):
@@ -39,8 +59,8 @@ class Uniformity:
         inputs = (inst.id for inst in module.with_opcode(*VARIABLE_OPS) if inst.operands[0] is StorageClass.Input)
         built_ins = {each: module.decorations_of(each).get(Decoration.BuiltIn, (None,))[0] for each in inputs}
         self._unknown.update(each for each, which in built_ins.items() if which is None)
-        lanes = [each for each, which in built_ins.items() if which in _PER_LANE]
-        self._by_lane = reach(self._affects, lanes)
+        differing = _PER_LANE if scope is Scope.Subgroup else _PER_LANE | _PER_SUBGROUP
+        lanes = [each for each, which in built_ins.items() if which in differing]
         self._unproven = reach(self._affects, [*lanes, *self._unknown])
 
     def is_uniform(self, value: Id) -> bool:
@@ -48,21 +68,8 @@ class Uniformity:
         return value not in self._unproven
 
     def is_reached_by_all(self, inst: Instruction) -> bool:
-        """Whether the whole sub-group is sure to reach it together."""
-        return self._block_of[inst.id] not in self._unproven
-
-    def is_reached_by_lane(self, inst: Instruction) -> bool:
-        """Whether reaching it is known to depend on the work-item's id. Where nothing is known, neither is true."""
-        return self._block_of[inst.id] in self._by_lane
-
-    def _plain_variables(self) -> set[Id]:
-        """Private variables that are only loaded and stored whole, as unoptimised code keeps its locals."""
-        cells = {inst.id for inst in self.module.with_opcode(Op.Variable) if inst.operands[0] is StorageClass.Function}
-        for function in self.module.functions.values():
-            for inst in (inst for block in function.blocks for inst in block.body):
-                if inst.op not in (Op.Load, Op.LifetimeStart, Op.LifetimeStop):
-                    cells.difference_update(list(inst.uses())[inst.op is Op.Store :])
-        return cells
+        """Whether the whole group is sure to reach it together."""
+        return self._block_of[id(inst)] not in self._unproven
 
     def _depends(self, node: Id, *sources: Id) -> None:
         for source in sources:
@@ -83,18 +90,12 @@ class Uniformity:
             self._add_control(function)
         for label, body in function.blocks:
             for inst in body:
-                self._block_of[inst.id] = label
+                self._block_of[id(inst)] = label
                 self._add_instruction(inst, label, own)
 
     def _add_control(self, function: Function) -> None:
         """A block depends on each branch that decides whether it runs. A negated label stands for a branch."""
-        edges = {block.label: targets(terminator(block)) for block in function.blocks}
-        sources: dict[Id, list[Id]] = {label: [] for label in (NO_ID, *edges)}  # NO_ID is the exit
-        for label, body in function.blocks:
-            returns = any(inst.op in (Op.Return, Op.ReturnValue) for inst in body)
-            for target in [NO_ID] if returns else edges[label]:
-                sources[target].append(label)
-        after = immediate_dominators(NO_ID, sources)
+        edges, after = edges_of(function), post_dominators_of(function)
         self._unknown.update(edges.keys() - after.keys())  # these never return, so nothing waits for them
         for label in edges:
             self._depends(label, function.blocks[0].label)
@@ -135,10 +136,16 @@ class Uniformity:
                 self._depends(parameter.id, argument)
             for first in callee.blocks[:1]:
                 self._depends(first.label, block)
-        elif op in _SAME_FOR_ALL or (op.category == "Group" and any(n is GroupOperation.Reduce for n in operands)):
+        elif self._gives_all_the_same(inst):
             self._depends(inst.id, block)
         elif inst.id and inst.id not in self._cells:
             self._unknown.add(inst.id)
+
+    def _gives_all_the_same(self, inst: Instruction) -> bool:
+        reduces = inst.op.category == "Group" and any(each is GroupOperation.Reduce for each in inst.operands)
+        if not (reduces or inst.op in _SAME_FOR_ALL):
+            return False
+        return self._scope is Scope.Subgroup or self.module.integer(inst.operands[0]) == Scope.Workgroup
 
     def _is_pointer(self, value: Id) -> bool:
         return (
