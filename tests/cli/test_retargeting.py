@@ -31,7 +31,7 @@ def test_env_lists_shows_compares_and_intersects():
     assert "GenericPointer" in run_cli("env", "opencl2.1").out
     compared = run_cli("env", "opencl1.2", "opencl2.1").out
     assert ("GenericPointer" in compared, "Int64" in compared) == (True, False)
-    assert "the same" in run_cli("env", "opencl1.2", "opencl3.0").out
+    assert "the same" in run_cli("env", "vulkan1.2", "vulkan1.3").out
     assert run_cli("env", "opencl2.2", "opencl3.1", "--intersect", "--json").json["versions"] == ["1.0", "1.1", "1.2"]
 
 

@@ -1,21 +1,23 @@
 """Gather the commands, and turn errors into messages and exit statuses."""
 
+import contextlib
 import importlib
 import io
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from anyspv.cli import commands
+from anyspv.cli.supervisor import INTERRUPTED, supervised
 from anyspv.errors import ArgumentError, Error
 from anyspv.files import FileError
 from anyspv.version import __version__
 
-FAILURE, WRONG_USAGE, INTERRUPTED = 1, 2, 130
+FAILURE, WRONG_USAGE = 1, 2
 
 
 def _show_version(asked: bool) -> None:
@@ -47,34 +49,55 @@ def application(chosen: str | None = None) -> typer.Typer:
     return app
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run one command line and return its exit status."""
+def _status(command: Callable[[], int]) -> int:
     try:
         try:
-            application(arguments[0] if arguments else None)(list(arguments), prog_name="anyspv")
+            return command()
         finally:
             sys.stdout.flush()
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except Error as error:
-        print(f"anyspv: {error}", file=sys.stderr)
+        _complain(str(error))
         return WRONG_USAGE if isinstance(error, ArgumentError) and not isinstance(error, FileError) else FAILURE
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         return FAILURE
     except (OSError, MemoryError) as error:  # such as a full disk behind standard output
-        print(f"anyspv: {str(error) or 'out of memory'}", file=sys.stderr)
+        _complain(str(error) or "out of memory")
         return FAILURE
-    return 0
+
+
+def _complain(text: str) -> None:
+    with contextlib.suppress(OSError):
+        print(f"anyspv: {text}", file=sys.stderr)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line in this process, and return its exit status."""
+    return _status(lambda: application(arguments[0] if arguments else None)(list(arguments), prog_name="anyspv") or 0)
+
+
+def _prepare_streams() -> None:
+    """A closed stream becomes the null device, so that no file that we open takes its number."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a module's names need not fit the terminal's encoding
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a module's names need not fit the terminal's encoding
-    status = run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:  # already reported; the interpreter would try again on its way out, and complain
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _prepare_streams()
+    arguments = sys.argv[1:]
+    status = _status(lambda: supervised(lambda: run(arguments))) if arguments[:1] == ["run"] else run(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # already reported; the interpreter would try again on its way out, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+    from anyspv.environments.model import Environment
+    from anyspv.llvm.translate import Source
     from anyspv.spirv.module import Module
 
 PIPE = "-"
@@ -50,11 +52,15 @@ def read_input(path: str) -> bytes:
     return data
 
 
-def read_module(path: str) -> "Module":
-    """A valid module from a file, or from standard input."""
-    from anyspv.llvm.translate import from_bytes
+def read_source(path: str) -> "Source":
+    from anyspv.llvm.translate import Source
 
-    return from_bytes(read_input(path), source_name(path))
+    return Source(read_input(path), source_name(path))
+
+
+def read_module(path: str, env: "Environment | None" = None) -> "Module":
+    """A valid module from a file, or from standard input. OpenCL C is compiled for `env`."""
+    return read_source(path).module(env)
 
 
 def keep_apart(output: str, *others: str | None) -> None:
@@ -73,6 +79,15 @@ def _is_same_file(first: str, second: str) -> bool:
         return os.path.realpath(first) == os.path.realpath(second)
 
 
+def _is_binary(path: str) -> bool:
+    from anyspv.spirv.binary import BYTE_ORDERS
+
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) in BYTE_ORDERS
+
+
 def write_module(path: str, module: "Module", *inputs: str | None) -> None:
     """Write a binary, or assembly text if the name says so. Of the `inputs`, only a binary may be replaced."""
     from anyspv.spirv.disassembler import disassemble
@@ -81,8 +96,7 @@ def write_module(path: str, module: "Module", *inputs: str | None) -> None:
     if name.endswith((".ll", ".bc", ".cl")):
         remedy = "end its name with .spv or .spvasm; `anyspv translate` writes LLVM IR"
         raise ArgumentError("the output is SPIR-V", place=path, remedy=remedy)
-    if not name.endswith(BINARY_SUFFIXES):
-        keep_apart(path, *inputs)
+    keep_apart(path, *(each for each in inputs if each and not (name.endswith(BINARY_SUFFIXES) and _is_binary(each))))
     write_output(path, disassemble(module) if name.endswith(TEXT_SUFFIXES) else bytes(module))
 
 
@@ -90,6 +104,8 @@ def write_output(path: str, data: bytes | str) -> None:
     """Replace a file in one step, or write to standard output. A terminal gets no binary and no control codes."""
     if not os.path.basename(path):
         raise ArgumentError(f"the output {path!r} is not a file's name", remedy="give one, or - for standard output")
+    if path == PIPE and sys.__stdout__ is None:
+        raise FileError("it is closed", place="standard output", remedy="give -o FILE")
     if path == PIPE and sys.stdout.isatty():
         if isinstance(data, bytes):
             raise ArgumentError("the output is binary, and this is a terminal", remedy="give -o FILE, or a pipe")

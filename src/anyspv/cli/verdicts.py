@@ -34,8 +34,8 @@ def local_environments() -> list[Environment]:
 
 def judge(path: str, envs: Sequence[Environment], in_full: bool) -> Row:
     """Unless `in_full`, only refusals are listed: finding the place of everything else takes as long as the check."""
-    module = shared.read_module(path)
-    return [fit(module, env).as_json(refusals_only=not in_full) for env in envs]
+    source = shared.read_source(path)
+    return [fit(source.module(env), env).as_json(refusals_only=not in_full) for env in envs]
 
 
 def summary(outcomes: Outcomes, envs: Sequence[Environment]) -> list[dict[str, Any]]:

@@ -48,6 +48,7 @@ def intersection(envs: Sequence[Environment]) -> Environment:
         raise ArgumentError("they have no version of SPIR-V in common", place=name, remedy="retarget for each apart")
     shared: dict[str, Any] = {key: frozenset.intersection(*(getattr(env, key) for env in envs)) for key in _SETS}
     shared["quirks"] = frozenset().union(*(env.quirks for env in envs))
+    shared["opencl_version"] = min(env.opencl_version for env in envs)
     patterns = frozenset().union(*(env.imports for env in envs))
     shared["imports"] = frozenset(each for each in patterns if all(env.supplies(each) for env in envs))
     limits, identity = _tightest([env.limits for env in envs]), _shared_identity([env.identity for env in envs])

@@ -1,12 +1,12 @@
 """What anyspv runs on an NVIDIA GPU. The compute capability decides it, so no GPU is needed to tell."""
 
 import re
+from dataclasses import replace
 
 from anyspv.environments import translated
 from anyspv.environments.host import nvidia_identity
 from anyspv.environments.model import Environment, Limits
 from anyspv.errors import ArgumentError
-from anyspv.spirv.grammar import VERSIONS
 
 OLDEST = (7, 0)  # the first with a memory model, and with threads that are scheduled independently
 WARP_SIZE = 32
@@ -33,13 +33,9 @@ def compute_capability(architecture: str) -> tuple[int, int]:
 def cuda_environment(major: int, minor: int, shared_bytes: int | None = None) -> Environment:
     """`shared_bytes` is the limit that a real device reports."""
     shared_bytes = shared_bytes or _SHARED_KIB.get(10 * major + minor, _DEFAULT_SHARED_KIB) << 10
-    return Environment(
-        f"cuda:sm_{major}{minor}",
-        versions=frozenset(VERSIONS),
-        capabilities=translated.CAPABILITIES,
-        extensions=translated.EXTENSIONS,
-        instruction_sets=translated.INSTRUCTION_SETS,
-        imports=translated.IMPORTS,
+    return replace(
+        translated.ENVIRONMENT,
+        name=f"cuda:sm_{major}{minor}",
         dialect="cuda",
         limits=Limits(MAX_THREADS, MAX_LOCAL_SIZE, shared_bytes, MAX_ARGUMENT_BYTES, (WARP_SIZE,)),
         identity=nvidia_identity(major, minor),

@@ -16,6 +16,7 @@ KNOWN_QUIRKS = (
     "bytewise-copy-logical",
     "guarded-barriers",
     "shared-negation",
+    "private-pointer-phi",
     "struct-arguments",
     "source-language",
 )
@@ -62,6 +63,7 @@ class Environment:
     quirks: frozenset[str] = frozenset()  # known miscompilations, each of which has a retargeting rule
     group_scopes: frozenset[str] = frozenset({"Workgroup", "Subgroup"})  # where collectives work
     imports: frozenset[str] = frozenset({"llvm.*", "__spirv_BuiltIn*"})  # patterns of the symbols that it supplies
+    opencl_version: tuple[int, int] = (3, 0)  # what OpenCL C source is told
 
     def __post_init__(self) -> None:
         # Many capabilities have had several names; everything else may assume the grammar's first.

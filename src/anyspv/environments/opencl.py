@@ -148,6 +148,7 @@ def opencl_environment(name: str, facts: DeviceFacts) -> Environment:
         memory_scopes=frozenset({"Device", "Workgroup"} | subgroups | all_devices),
         group_scopes=frozenset(subgroups | work_groups),
         imports=DRIVER_IMPORTS,
+        opencl_version=facts.version,
         limits=facts.limits,
         identity=facts.identity,
         quirks=frozenset(facts.quirks),

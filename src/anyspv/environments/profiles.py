@@ -77,5 +77,7 @@ def profile(text: str) -> Environment:
     features = (*_FACTS[name].features, *(_SHORT_FEATURES.get(feature, feature) for feature in chosen))
     env = opencl_environment("+".join([name, *chosen]), replace(_FACTS[name], features=features))
     if name == "level-zero":
-        return replace(env, dialect="level-zero", memory_scopes=env.memory_scopes | {"Invocation"})
+        return replace(
+            env, dialect="level-zero", opencl_version=(3, 0), memory_scopes=env.memory_scopes | {"Invocation"}
+        )
     return env

@@ -30,7 +30,8 @@ def _plain(value: Any) -> Any:
 
 def to_json(env: Environment) -> dict[str, Any]:
     data: dict[str, Any] = {"version": FORMAT_VERSION, **_plain(asdict(env))}
-    return data | {"versions": [version_text(version) for version in sorted(env.versions)]}
+    versions = [version_text(version) for version in sorted(env.versions)]
+    return data | {"versions": versions, "opencl_version": version_text(env.opencl_version)}
 
 
 def _expect(value: Any, kind: type, described: str) -> Any:
@@ -70,6 +71,12 @@ def _extension(value: Any) -> str:
     )
 
 
+def _opencl_version(value: Any) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([1-9])\.(\d)", str(value).strip())):
+        raise ArgumentError(f"{json.dumps(value)[:60]} is not a version of OpenCL", remedy='give one such as "3.0"')
+    return int(found[1]), int(found[2])
+
+
 def _registered(table: registry.Table) -> Reader:
     return lambda value: _text(value) and table.name(table.value(_text(value)))
 
@@ -103,6 +110,7 @@ _FIELDS: dict[str, Reader] = {
     "memory_scopes": _SCOPES,
     "group_scopes": _SCOPES,
     "imports": _list_of(_text),
+    "opencl_version": _opencl_version,
     "quirks": _list_of(_one_of(KNOWN_QUIRKS, "quirk")),
     "limits": _record(
         Limits,

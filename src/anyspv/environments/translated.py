@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from anyspv.spirv.grammar import Capability
+from anyspv.environments.model import Environment
+from anyspv.spirv.grammar import VERSIONS, Capability
 
 _CAPABILITIES = """
     Addresses Kernel Linkage GenericPointer Vector16 Int8 Int16 Int64 Int64Atomics Float16 Float16Buffer Float64
@@ -52,6 +53,9 @@ INSTRUCTION_SETS: Final = _DEBUG_SETS | {
     "NonSemantic.Shader.DebugInfo.100",
     "NonSemantic.Shader.DebugInfo.200",
 }
+ENVIRONMENT: Final = Environment(
+    "cpu", frozenset(VERSIONS), CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, imports=IMPORTS
+)
 
 
 def is_debug_set(name: str) -> bool:

@@ -1,12 +1,12 @@
 """What anyspv runs on a Vulkan device: the Kernel modules that it can turn into shaders for it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from anyspv.environments import translated
 from anyspv.environments.model import Environment, Limits
 from anyspv.environments.names import choose
-from anyspv.spirv.grammar import VERSIONS
 
 REQUIRED = frozenset(
     {"bufferDeviceAddress", "shaderInt64", "vulkanMemoryModel", "shaderSignedZeroInfNanPreserveFloat32"}
@@ -43,13 +43,11 @@ class Features(NamedTuple):
 
 def vulkan_environment(name: str, features: frozenset[str], limits: Limits) -> Environment:
     lacking = {capability for capability, needs in _NEEDS.items() if not needs <= features}
-    return Environment(
-        name,
-        versions=frozenset(VERSIONS),
+    return replace(
+        translated.ENVIRONMENT,
+        name=name,
         capabilities=translated.CAPABILITIES - lacking - {"AsmINTEL"},
         extensions=translated.EXTENSIONS - {"SPV_INTEL_inline_assembly"},
-        instruction_sets=translated.INSTRUCTION_SETS,
-        imports=translated.IMPORTS,
         dialect="vulkan",
         limits=limits,
         quirks=frozenset({"guarded-barriers"} if LAVAPIPE in features else ()),

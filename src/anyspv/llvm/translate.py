@@ -37,17 +37,38 @@ def language_of(data: bytes, name: str) -> Language:
     return "llvm" if re.search(LLVM_TEXT, text, re.MULTILINE) else "opencl" if re.search(OPENCL_C, text) else "spirv"
 
 
-def from_bytes(data: bytes, name: str, clang: str | None = None, options: Sequence[str] = ()) -> Module:
-    """A valid module from data in any language. `clang` and `options` matter for OpenCL C alone."""
-    language = language_of(data, name)
-    if language == "spirv":
-        return validate(loader.parse(data, name))
-    from anyspv.llvm.clang import compile_opencl
-    from anyspv.llvm.writer import from_llvm
+class Source:
+    """The contents of a file, in any language. `clang` and `options` matter for OpenCL C alone."""
 
-    if language == "opencl":
-        data = compile_opencl(data, name, clang, ["-cl-std=CL2.0", *options])
-    return from_llvm(data, name)
+    def __init__(self, data: bytes, name: str, clang: str | None = None, options: Sequence[str] = ()) -> None:
+        self.data, self.name, self._clang, self._options = data, name, clang, options
+        self.language = language_of(data, name)
+        self._modules: dict[Environment | None, Module] = {}
+
+    def module(self, env: "Environment | None" = None) -> Module:
+        """A valid module. OpenCL C gets the macros of `env`, or else those of the built-in device."""
+        env = env if self.language == "opencl" else None
+        if env not in self._modules:
+            self._modules[env] = self._translate(env)
+        return self._modules[env]
+
+    def _translate(self, env: "Environment | None") -> Module:
+        if self.language == "spirv":
+            return validate(loader.parse(self.data, self.name))
+        from anyspv.environments import translated
+        from anyspv.llvm.clang import compile_opencl
+        from anyspv.llvm.writer import from_llvm
+
+        if self.language == "llvm":
+            return from_llvm(self.data, self.name)
+        options = ["-cl-std=CL2.0", *self._options]
+        return from_llvm(
+            compile_opencl(self.data, self.name, self._clang, options, env or translated.ENVIRONMENT), self.name
+        )
+
+
+def load_for(source: ModuleSource, env: "Environment | None") -> Module:
+    return validate(source) if isinstance(source, Module) else Source(*loader.read(source)).module(env)
 
 
 def load(source: ModuleSource) -> Module:
@@ -55,7 +76,7 @@ def load(source: ModuleSource) -> Module:
 
     It is a SPIR-V binary, SPIR-V assembly, LLVM IR as text or bitcode, or OpenCL C, which needs a clang.
     """
-    return validate(source) if isinstance(source, Module) else from_bytes(*loader.read(source))
+    return load_for(source, None)
 
 
 def _extension_lists(extensions: str | Iterable[str]) -> list[str]:
@@ -100,7 +121,9 @@ def to_spirv(
     target = environment("all" if env is None else env)
     target = apply_policy(target, max_version=max_version, min_version=min_version, version=version, extensions=lists)
     options = [*default_options(target), *options]
-    module = validate(source) if isinstance(source, Module) else from_bytes(*loader.read(source), clang, options)
+    module = (
+        validate(source) if isinstance(source, Module) else Source(*loader.read(source), clang, options).module(target)
+    )
     return fit_output(module, target, keep_hints=env is not None or max_version is not None)
 
 

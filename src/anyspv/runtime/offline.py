@@ -8,6 +8,7 @@ from anyspv.adapters.base import Grid
 from anyspv.environments.host import cpu_identity
 from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError
+from anyspv.llvm.translate import Source
 from anyspv.runtime.ranges import checked_grid
 from anyspv.spirv.module import Module
 from anyspv.spirv.names import find_kernel
@@ -24,7 +25,7 @@ class Compiled(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    module: Module
+    source: Source
     kernel: str | None
     # The rest are for a CPU only.
     llvm: bool = False  # LLVM IR rather than assembly
@@ -32,7 +33,7 @@ class Request:
     local_size: Sequence[int] | None = None
 
     def fitted(self, env: Environment) -> tuple[Module, str]:
-        module = specialize(self.module, env, defaults=True)
+        module = specialize(self.source.module(env), env, defaults=True)
         name = find_kernel(module, self.kernel).name
         return retarget(module, env, kernels=[name]), name
 

@@ -3,11 +3,12 @@
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import Options
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.llvm.translate import load
+from anyspv.llvm.translate import load_for
 from anyspv.runtime import discovery
 from anyspv.runtime.device import Device
 from anyspv.runtime.fitting import Fitted, Spec
@@ -121,6 +122,7 @@ def build(
     options = _options(chosen, checked, time_limit, width)
     if not isinstance(spec, Mapping | None):
         raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
+    load = partial(load_for, env=chosen.environment)
     modules = tuple(map(load, module)) if isinstance(module, list | tuple) else load(module)  # type: ignore[arg-type]
     if modules == ():
         raise ArgumentError("the list of modules is empty", remedy="give at least one")

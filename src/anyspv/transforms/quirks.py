@@ -1,15 +1,16 @@
 """Find the valid code that a driver is known to get wrong."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from anyspv.graph import reach
-from anyspv.spirv.grammar import Decoration, Op, SourceLanguage
+from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, Scope, SourceLanguage, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.flow.body import is_by_value
-from anyspv.transforms.flow.meetings import guarded_barrier_branches, partial_subgroup_meetings
+from anyspv.transforms.flow.calls import CallGraph
+from anyspv.transforms.flow.meetings import guarded_barrier_branches, meetings, partial_subgroup_meetings
 from anyspv.transforms.flow.negations import negations_near_barriers
 
 _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
@@ -70,6 +71,34 @@ def unusual_arguments(module: Module) -> list[Instruction]:
     ]
 
 
+def private_pointer_phis(module: Module) -> list[Instruction]:
+    """In the kernels that have barriers, the phis that may choose the address of a private variable.
+
+    Unoptimised code has variables in their stead, and for those the loads are given.
+    """
+
+    def is_private(value: Id) -> bool:
+        inst = module.definitions[value]
+        while inst.op in _DERIVING_OPS - {Op.Phi, Op.Select} and module.type_of(inst.operands[0]).kind == "pointer":
+            inst = module.definitions[inst.operands[0]]
+        return module.types[inst.type].storage is StorageClass.Function
+
+    calls = CallGraph(module)
+    waiting = calls.leading_to(meetings(module, Scope.Workgroup)).intersection(calls.kernels)
+    code, stored = list(calls.code_reached_from(waiting)), defaultdict(list)
+    for inst in code:
+        if inst.op is Op.Store:
+            stored[inst.operands[0]].append(inst.operands[1])
+
+    def choices(inst: Instruction) -> Sequence[Id]:
+        if inst.op is Op.Load and not (inst.operands[1:] and inst.operands[1] & MemoryAccess.Volatile):
+            return stored[inst.operands[0]]
+        return inst.operands[::2] if inst.op is Op.Phi else ()
+
+    pointers = (inst for inst in code if inst.op in (Op.Phi, Op.Load) and module.types[inst.type].kind == "pointer")
+    return [inst for inst in pointers if len(choices(inst)) > 1 and any(map(is_private, choices(inst)))]
+
+
 def _misleading_sources(module: Module) -> list[Instruction]:
     """Intel's runtime crashes on other languages than these, and links no more built-ins than the one named has."""
     sources = module.with_opcode(Op.Source)
@@ -126,6 +155,9 @@ QUIRKS = {
     "shared-negation": Quirk(
         "gives all work-items the same value for a negated float that outlives a barrier",
         lambda module: [inst for inst, _ in negations_near_barriers(module)],
+    ),
+    "private-pointer-phi": Quirk(
+        "may choose another work-item's private variable in a phi after a barrier", private_pointer_phis
     ),
     "struct-arguments": Quirk("takes an aggregate by value only as a ByVal pointer to a struct", unusual_arguments),
     "source-language": Quirk("chooses its built-ins by OpSource, and knows few languages", _misleading_sources),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.kernels import kernel
 from support.outside import PORTABILITY, YARDSTICK
-from support.random_kernels import random_case
+from support.random_kernels import mismatch_on_driver
 from support.vulkan import vulkan_device
 
 import anyspv
@@ -52,11 +52,9 @@ def test_portability_modules(path):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_control_flow(seed, monkeypatch):
     monkeypatch.setattr(structure, "MAX_IF_DEPTH", (32, 32, 1)[seed % 3])
-    case = random_case(seed)
+    kind = ("whole", "least")[seed % 2]
 
-    result = case.run(anyspv.build(case.module, vulkan_device(("whole", "least")[seed % 2]))["main"])
-
-    np.testing.assert_array_equal(result, case.expected)
+    assert mismatch_on_driver(seed, vulkan_device(kind), without=["floats"] * (kind == "least")) is None
 
 
 def test_only_the_first_subgroup_reaches_its_barrier():

@@ -81,6 +81,6 @@ def mismatch_on_cpu(seed, width=None, **shape):
         return case.mismatch(anyspv.build(case.module(ROUTES[seed % len(ROUTES)]), width=width)["k"])
 
 
-def mismatch_on_driver(seed, device):
-    case = random_case(seed, without=("subgroups", "float division", "partial groups", "large groups"))
+def mismatch_on_driver(seed, device, without=()):
+    case = random_case(seed, without=(*without, "subgroups", "float division", "partial groups", "large groups"))
     return case.mismatch(anyspv.build(case.module(ROUTES[seed % len(ROUTES)]), device)["k"])

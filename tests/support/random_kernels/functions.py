@@ -18,8 +18,10 @@ HEAD = """#ifndef REFERENCE
 #define ballot_hash(value) ({ uint4 votes = sub_group_ballot(value & 1); votes.x + 3 * votes.y; })
 #endif
 typedef struct { uchar tag; ulong sum; ushort rest[2]; } Record;
+#ifdef cl_khr_fp64
 static int whole(double x) { return fabs(x) < 1e9 ? (int)x : 5; }
 static ulong bits_of(double x) { union { double real; ulong bits; } both = {x}; return x == x ? both.bits : 7; }
+#endif
 """
 _NAMES = ", ".join(parameter.split()[-1].lstrip("*") for parameter in PARAMETERS)
 

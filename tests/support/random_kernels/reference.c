@@ -1,6 +1,7 @@
 // Runs "kernel.cl" as plain C. Each work-item is a coroutine, which gives way at a barrier.
 
 #define REFERENCE
+#define cl_khr_fp64
 #include <stddef.h>
 #include <ucontext.h>
 

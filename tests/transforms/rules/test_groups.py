@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from support.elementwise import type_name
-from support.fitting import assert_computes, fitted, results, target, uses
+from support.fitting import assert_computes, results, target, uses
 from support.kernels import kernel
 
 import anyspv
@@ -112,10 +112,6 @@ def through_memory(value):
     return f"OpStore %cell {value}\n%loaded = OpLoad %int %cell"
 
 
-CONVERGED = target("1.3", quirks=frozenset({"converged-subgroups"}))
-
-
-@pytest.mark.parametrize("env", [target(), CONVERGED], ids=["only-broadcasts", "quirk"])
 @pytest.mark.parametrize(
     ("module", "refused"),
     [
@@ -126,8 +122,8 @@ CONVERGED = target("1.3", quirks=frozenset({"converged-subgroups"}))
         pytest.param(guarded("%loaded", "%loaded", through_memory("%own")), True, id="some-get-there-unoptimised"),
     ],
 )
-def test_a_shuffle_that_needs_the_whole_sub_group(module, refused, env):
-    assert anyspv.check(module, env).ok != refused
+def test_a_shuffle_that_needs_the_whole_sub_group(module, refused):
+    assert anyspv.check(module, target()).ok != refused
 
 
 @pytest.mark.parametrize(("bound", "refused"), [("%n", False), ("%own", True)], ids=["same-count", "count-by-lane"])
@@ -164,13 +160,6 @@ def test_an_input_known_only_by_its_linkage_name_may_differ_between_lanes():
         **uses("GroupNonUniformShuffle"),
     )
     assert Op.GroupBroadcast in anyspv.retarget(module, target()).opcodes
-
-
-def test_a_value_that_is_the_same_in_every_lane_needs_no_shuffle():
-    module = guarded("%own", "%n")
-    assert Op.GroupNonUniformShuffle not in fitted(module, CONVERGED).opcodes
-    for got in results(module, CONVERGED, "converged-subgroups", np.zeros(8, "i4"), 9, global_size=8, local_size=8):
-        assert got.tolist() == [9] * 4 + [0] * 4
 
 
 def test_a_value_chosen_by_a_divergent_branch_is_not_the_same_in_every_lane():

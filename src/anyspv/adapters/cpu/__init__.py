@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options, Span
@@ -11,7 +12,6 @@ from anyspv.environments import translated
 from anyspv.environments.host import host_identity
 from anyspv.environments.model import Environment, Limits
 from anyspv.llvm.primitives import MAX_WORK_GROUP_SIZE
-from anyspv.spirv.grammar import VERSIONS
 from anyspv.spirv.module import Module
 
 LIMITS = Limits(
@@ -26,16 +26,7 @@ LIMITS = Limits(
 
 @cache
 def environment() -> Environment:
-    return Environment(
-        name="cpu",
-        versions=frozenset(VERSIONS),
-        capabilities=translated.CAPABILITIES,
-        extensions=translated.EXTENSIONS,
-        instruction_sets=translated.INSTRUCTION_SETS,
-        imports=translated.IMPORTS,
-        limits=LIMITS,
-        identity=host_identity(),
-    )
+    return replace(translated.ENVIRONMENT, limits=LIMITS, identity=host_identity())
 
 
 @cache

@@ -48,7 +48,7 @@ POCL = "Portable Computing Language"
 # Known miscompilations by platform name, each of which has a retargeting rule.
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
-    "Intel": (*_COMMON_QUIRKS, "shared-negation", "struct-arguments", "source-language"),
+    "Intel": (*_COMMON_QUIRKS, "shared-negation", "private-pointer-phi", "struct-arguments", "source-language"),
     POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "missing-broadcast"),
 }
 

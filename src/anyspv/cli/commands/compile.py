@@ -38,7 +38,7 @@ def command(
     sizes = [
         parse_size(text, name) if text else None for text, name in ((global_size, "--global"), (local_size, "--local"))
     ]
-    request = Request(shared.read_module(module), kernel, llvm or output.lower().endswith(".ll"), *sizes)
+    request = Request(shared.read_source(module), kernel, llvm or output.lower().endswith(".ll"), *sizes)
     code, details = compile_for(target, request)
     shared.write_output(output, code)
     text = json.dumps(details, indent=2)

@@ -35,7 +35,7 @@ def command(
     from anyspv.transforms.retarget import fit
 
     env = environments.target(envs, max_version, min_version, version, extensions)
-    source = shared.read_module(module)
+    source = shared.read_module(module, env)
     report = fit(source, env, [find_kernel(source, text).name for text in kernels] if kernels else None)
     fitted = None if (strict or kernels) and not report.ok else report.module
     if fitted:

@@ -66,10 +66,11 @@ def command(
         None if text is None else parse_size(text, name)
         for text, name in ((local_size, "--local"), (offset, "--offset"))
     )
-    constants, loaded = parse_assignments(spec or ()), shared.read_module(module)
-    name = find_kernel(loaded, kernel).name
+    constants, source = parse_assignments(spec or ()), shared.read_source(module)
 
     def attempt(on: str | None) -> Trial:
+        loaded = source.module(anyspv.device(on).environment)
+        name = find_kernel(loaded, kernel).name
         program = anyspv.build(loaded, on, spec=constants, checked=checked, time_limit=time_limit, width=width)
         return Trial(program, name, arguments or [], (size, local, start), seed)
 

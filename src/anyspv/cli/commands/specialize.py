@@ -44,9 +44,10 @@ def command(
     import anyspv
     from anyspv.transforms.spec_values import parse_assignments
 
+    device = environments.resolve(env) if env else None
     result = anyspv.specialize(
-        shared.read_module(module),
-        environments.resolve(env) if env else None,
+        shared.read_module(module, device),
+        device,
         spec=parse_assignments(spec or ()),
         defaults=defaults,
         partial=partial,

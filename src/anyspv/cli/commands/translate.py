@@ -33,14 +33,14 @@ _TO_LLVM, _OPENCL = "SPIR-V to LLVM IR", "OpenCL C"
 _TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES = (".spv", ".spvasm"), (".bc", ".ll")
 
 
-def _destination(source: str, output: str | None, reverse: bool, text: bool) -> tuple[str, bool]:
+def _destination(source: str, output: str | None, reverse: bool, text: bool, others: list[str]) -> tuple[str, bool]:
     """The file to write, named as llvm-spirv does if none is given, and whether it is to be text."""
-    own, others = (_TO_LLVM_SUFFIXES, _TO_SPIRV_SUFFIXES) if reverse else (_TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES)
+    own, foreign = (_TO_LLVM_SUFFIXES, _TO_SPIRV_SUFFIXES) if reverse else (_TO_SPIRV_SUFFIXES, _TO_LLVM_SUFFIXES)
     if output is None:
         output = source if source == shared.PIPE else str(PurePath(source).with_suffix(own[text]))
-    shared.keep_apart(output, source)
+    shared.keep_apart(output, source, *others)
     suffix = PurePath(output).suffix.lower()
-    if suffix in others:
+    if suffix in foreign:
         cause = f"this input translates to {'LLVM IR' if reverse else 'SPIR-V'}, not to a {suffix} file"
         raise ArgumentError(cause, place=source, remedy=f"end the output's name with {' or '.join(own)}")
     return output, text or suffix == own[1]
@@ -108,11 +108,11 @@ def command(
         cause = "it is not SPIR-V, which -r, --spec-const and --spec-const-info need"
         raise ArgumentError(cause, place=name, remedy="leave the option out")
     if is_spirv:
-        module = translate.from_bytes(data, name)
+        module = translate.Source(data, name).module()
         if spec_info:
             print(describe_spec_constants(module))
             return
-        output, text = _destination(source, output, True, text)
+        output, text = _destination(source, output, True, text, envs or [])
         env, spec = (
             environments.target(envs, max_version, min_version, version),
             parse_spec_flag(module, spec_consts or ()),
@@ -122,14 +122,14 @@ def command(
         )
         shared.write_output(output, ir.decode() if text else ir)
         return
-    output, text = _destination(source, output, False, text)
+    output, text = _destination(source, output, False, text, [*(envs or ()), *filter(None, [clang])])
     env = environments.target(envs, max_version, min_version, version, ["-all"] * (not envs) + (extensions or []))
     options = [*translate.default_options(env), f"-O{level}", *[f"-cl-std={standard}"] * bool(standard)]
     options += [
         word for flag, values in (("-D", defines), ("-I", includes)) for value in values or () for word in (flag, value)
     ]
     with warnings.catch_warnings(record=True, action="always") as diagnostics:
-        module = translate.from_bytes(data, name, clang, [*options, *(more or ())])
+        module = translate.Source(data, name, clang, [*options, *(more or ())]).module(env)
     sys.stderr.writelines(f"{diagnostic.message}\n" for diagnostic in diagnostics)
     module = translate.fit_output(module, env, keep_hints=bool(envs or max_version))
     shared.write_output(output, disassemble(module) if text else bytes(module))

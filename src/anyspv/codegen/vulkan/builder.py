@@ -112,7 +112,9 @@ class Value:
             return self
         if self.type == "i1":
             return select(self, self.builder.constant(type_, 1), 0)
-        return self.builder.emit(Op.FConvert if self.is_float else Op.UConvert, type_, self)
+        if self.is_float:  # else a driver may merge two conversions, and so skip a rounding
+            return self.builder.exact(self.builder.emit(Op.FConvert, type_, self))
+        return self.builder.emit(Op.UConvert, type_, self)
 
     def view(self, type_: str) -> "Value":
         """The same bits as another type."""

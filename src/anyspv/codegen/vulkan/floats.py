@@ -208,4 +208,4 @@ def convert(op: str, x: Value, source: str, target: str) -> Value:
     wide = x.builder.emit(
         Op.ConvertSToF if op == "sitofp" else Op.ConvertUToF, "float" if target == "half" else target, x
     )
-    return narrowed(target, wide)
+    return narrowed(target, x.builder.exact(wide))

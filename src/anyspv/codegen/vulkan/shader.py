@@ -11,7 +11,7 @@ from anyspv.codegen.vulkan.builder import Builder
 from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, lay_out
 from anyspv.codegen.vulkan.writer import write_shader
 from anyspv.environments.model import Environment, Limits
-from anyspv.environments.vulkan import ANY_VULKAN, Features, features_for
+from anyspv.environments.vulkan import ANY_VULKAN, LAVAPIPE, Features, features_for
 from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import program_data
@@ -21,6 +21,7 @@ from anyspv.spirv.signature import Signature
 
 LAYOUT_VERSION = 1
 MAX_PRIVATE_BYTES = 512 << 10  # Vulkan states no limit, and drivers fail in their own ways
+LAVAPIPE_PRIVATE_BYTES = 64 << 10  # with more it compiles for minutes, or crashes
 
 _USUAL_MAX_ITEMS, _USUAL_SUBGROUPS = 1024, (4, 8, 16, 32, 64)
 
@@ -34,8 +35,8 @@ def shader_for(function: Function, signature: Signature, features: Features) -> 
     """The shader for a function of the kernel IR, which is used up."""
     fields = {field.offset: field for field in argument_fields(signature)}
     layout = lay_out(function, signature, features, any(field.kind == "bytes" for field in fields.values()))
-    if layout.private_bytes > MAX_PRIVATE_BYTES:
-        cause = f"its private variables take {layout.private_bytes} bytes, over the limit of {MAX_PRIVATE_BYTES}"
+    if layout.private_bytes > (most := LAVAPIPE_PRIVATE_BYTES if LAVAPIPE in features.names else MAX_PRIVATE_BYTES):
+        cause = f"its private variables take {layout.private_bytes} bytes, over the limit of {most}"
         raise UnsupportedError(cause, remedy="keep large arrays in a buffer")
     builder = Builder(features)
     code = write_shader(builder, function, layout, fields)

@@ -77,6 +77,12 @@ def _unreachable(f: Body, inst: Instruction) -> None:
     f.do("unreachable")
 
 
+@HANDLERS.of(Op.AbortKHR)
+def _abort(f: Body, inst: Instruction) -> None:
+    f.external("void", "@llvm.trap")
+    f.do("unreachable")
+
+
 def _write(unit: PortableUnit, function: Function, kind: str, symbol: str, metadata: str = "") -> None:
     f, definition = Body(unit), function.definition
     with f.placed(definition):

@@ -6,6 +6,7 @@ work-items in that state count in it, and only they go on. One that has returned
 """
 
 from collections.abc import Collection
+from itertools import chain
 from typing import NamedTuple
 
 from anyspv import graph
@@ -47,18 +48,28 @@ def _split_at_meetings(body: Body, scopes: Collection[int]) -> dict[Id, _Meeting
     return found
 
 
-def _meet_at_latches(body: Body, found: dict[Id, _Meeting]) -> None:
-    """What only some of a sub-group reach involves those on the same trip of a loop, so none may run ahead."""
+def _add_latches(body: Body, found: dict[Id, _Meeting]) -> dict[Id, Id]:
+    """Give one latch to each loop that can be entered in the middle, as it is after a meeting. Returns their headers.
+
+    Such a latch will lead back to the switch, or else the loop would be irreducible, which drivers cannot compile.
+    """
     partial = {label for label, meeting in found.items() if meeting.inst and meeting.inst.op in PARTIAL_OPS}
-    edges = body.edges()
+    edges, headers = body.edges(), {}
+    sources = graph.reversed_edges(edges)
     for header, members in graph.loop_nest(list(edges), edges):
-        if not partial.isdisjoint(members):
-            latch = body.edit.new_id()
-            for code in map(body.blocks.__getitem__, members):
-                operands = (latch if type(each) is Id and each == header else each for each in code[-1].operands)
-                code[-1] = code[-1]._replace(operands=tuple(operands))
-            body.close(latch, Op.Branch, header)
+        entered = {source for member in members[1:] for source in sources[member]}.difference(members)
+        if not entered and found.keys().isdisjoint(members):
+            continue
+        latch = body.edit.new_id()
+        for code in map(body.blocks.__getitem__, members):
+            operands = (latch if type(each) is Id and each == header else each for each in code[-1].operands)
+            code[-1] = code[-1]._replace(operands=tuple(operands))
+        body.close(latch, Op.Branch, header)
+        if partial.isdisjoint(members):
+            headers[latch] = header
+        else:  # what only some of a sub-group reach involves those on the same trip, so none may run ahead
             found[latch] = _Meeting(header, None)
+    return headers
 
 
 def _in_order(body: Body, found: dict[Id, _Meeting]) -> list[Id]:
@@ -119,25 +130,31 @@ def run_in_lockstep(body: Body, scopes: Collection[int]) -> None:
     """For the meetings of these scopes. The functions that have any must have been inlined."""
     edit, number = body.edit, body.edit.int_type(32)
     found = _split_at_meetings(body, scopes)
-    _meet_at_latches(body, found)
+    headers = _add_latches(body, found)
     states = {label: state for state, label in enumerate(_in_order(body, found), 1)}
-    own, lowest = body.variable(number), body.variable(number)
-    start, choose, vote, again, end = (edit.new_id() for _ in range(5))
+    places = {label: place for place, label in enumerate(headers, 1 + len(states))}
+    own, lowest, place = (body.variable(number) for _ in range(3))
+    start, choose, switch, vote, again, end = (edit.new_id() for _ in range(6))
 
     for label in body.edges():
-        if label in states or body.blocks[label][-1].op is Op.Return:
-            code = body.blocks[label][:-1]
+        code = body.blocks[label]
+        if label in places:
+            edit.emit(Op.Store, NO_ID, place, edit.uint(places[label]), _VOLATILE)
+            body.close(label, Op.Branch, switch)
+        elif label in states or code[-1].op is Op.Return:
             edit.emit(Op.Store, NO_ID, own, edit.uint(states.get(label, _FINISHED)), _VOLATILE)
             body.close(label, Op.Branch, vote)
-            body.blocks[label][:0] = code
+            body.blocks[label][:0] = code[:-1]
 
     for variable in (own, lowest):
         edit.emit(Op.Store, NO_ID, variable, edit.uint(0))
     body.close(start, Op.Branch, choose)
     mine = edit.emit(Op.Load, number, own, _VOLATILE)
     due = edit.select(edit.compare(Op.IEqual, mine, edit.emit(Op.Load, number, lowest)), mine, edit.uint(_FINISHED))
-    resumptions = [each for label, state in states.items() for each in (state, found[label].resume)]
-    body.close(choose, Op.Switch, due, vote, 0, body.start, *resumptions)
+    edit.emit(Op.Store, NO_ID, place, due, _VOLATILE)
+    body.close(choose, Op.Branch, switch)
+    ways = {0: body.start} | {states[n]: found[n].resume for n in states} | {places[n]: headers[n] for n in places}
+    body.close(switch, Op.Switch, edit.emit(Op.Load, number, place, _VOLATILE), vote, *chain(*ways.items()))
     body.start = start
 
     cases: list[int] = []

@@ -1,18 +1,22 @@
 """Traps, and what drivers get wrong around barriers."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
 from anyspv.environments.translated import TRAP_SYMBOL
-from anyspv.spirv.grammar import BuiltIn, Op, Scope
+from anyspv.spirv.flow import MERGES
+from anyspv.spirv.grammar import BuiltIn, MemoryAccess, Op, Scope
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Module
+from anyspv.spirv.module import Block, Module
+from anyspv.spirv.sections import TERMINATORS
 from anyspv.transforms.flow.body import Body
 from anyspv.transforms.flow.calls import CallGraph
 from anyspv.transforms.flow.lockstep import run_in_lockstep
 from anyspv.transforms.flow.meetings import guarded_barrier_branches, meetings, partial_subgroup_meetings
 from anyspv.transforms.flow.negations import may_be_rearranged, negations_near_barriers
 from anyspv.transforms.flow.traps import return_at_traps
+from anyspv.transforms.quirks import private_pointer_phis
 from anyspv.transforms.rules.base import Rewriter, rule
 
 
@@ -77,3 +81,44 @@ def shared_negation(edit: Rewriter) -> Module:
         else:
             edit.change(inst, inst._replace(operands=tuple(operands)))
     return edit.finish()
+
+
+@rule(
+    "private-pointer-phi",
+    "private-pointer-phi",
+    whole_module=True,
+    summary="passed the address through a volatile variable",
+)
+def private_pointer_phi(edit: Rewriter) -> Module:
+    found, volatile = set(private_pointer_phis(edit.module)), int(MemoryAccess.Volatile)
+    if loaded := [inst for inst in found if inst.op is Op.Load]:  # any phis wait for the next round
+        for inst in loaded:
+            address, access, *rest = (*inst.operands, 0) if len(inst.operands) == 1 else inst.operands
+            edit.change(inst, inst._replace(operands=(address, access | volatile, *rest)))
+        return edit.finish()
+    for function in edit.module.functions.values():
+        stores: dict[Id, list[tuple[Id, Id]]] = defaultdict(list)
+        loads: dict[Id, list[tuple[Instruction, Id]]] = defaultdict(list)
+        for label, body in function.blocks:
+            for phi in filter(found.__contains__, body):
+                with edit.prologue(function.definition.id):
+                    variable = edit.variable(phi.type)
+                loads[label].append((phi, variable))
+                for value, source in zip(phi.operands[::2], phi.operands[1::2], strict=True):
+                    stores[source].append((variable, value))
+                edit.change(phi)
+        for block in function.blocks if loads else ():
+            first, last = next(i for i in block.body if i.op not in (Op.Phi, Op.Line, Op.NoLine)), _branching(block)
+            for phi, variable in loads[block.label]:
+                edit.emit(Op.Load, phi.type, variable, volatile, result=phi.id)
+            if first is not last:
+                edit.change(first, first)
+            for variable, value in stores[block.label]:
+                edit.emit(Op.Store, NO_ID, variable, value, volatile)
+            edit.change(last, last)
+    return edit.finish()
+
+
+def _branching(block: Block) -> Instruction:
+    """Its terminator, or the hint that must come just before that."""
+    return next(inst for inst in block.body if inst.op in TERMINATORS | MERGES | {Op.LoopControlINTEL})
