@@ -9,6 +9,8 @@ import pytest
 from support.kernels import kernel
 
 import anyspv
+from anyspv.llvm.ir.printer import module_text
+from anyspv.llvm.kernel import translate_kernel
 
 INTEGERS = {"char": np.uint8, "int": np.uint32, "long": np.uint64}
 FLOATS = {"half": np.float16, "float": np.float32, "double": np.float64}
@@ -173,9 +175,7 @@ def test_constants_keep_every_bit():
     ],
 )
 def test_contraction_can_be_forbidden(parts):
-    from anyspv.llvm.kernel import translate_kernel
-
     body = "%x = OpLoad %float %data\n%square = OpFMul %float %x %x\n%less = OpFSub %float %square %float_1"
     body += "\nOpStore %data %less"
-    assert "fmul contract" in translate_kernel(kernel(body, "global_float data"), "main").text
-    assert "fmul float" in translate_kernel(kernel(body, "global_float data", **parts), "main").text
+    assert "fmul contract" in module_text(translate_kernel(kernel(body, "global_float data"), "main").module)
+    assert "fmul float" in module_text(translate_kernel(kernel(body, "global_float data", **parts), "main").module)

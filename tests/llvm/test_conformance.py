@@ -7,6 +7,7 @@ from support.devices import open_device
 from support.outside import CONFORMANCE, conformance_files
 
 import anyspv
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.llvm.portable import portable_ir
 
@@ -17,7 +18,9 @@ def test_every_file_translates_to_valid_ir():
     for path, _ in conformance_files():
         module = whole_module(path)
         texts = [portable_ir(anyspv.specialize(module, defaults=True), "CL2.0")]
-        texts += [translate_kernel(module, name).text for name in module.kernels if "image" not in path.stem]
+        texts += [
+            module_text(translate_kernel(module, name).module) for name in module.kernels if "image" not in path.stem
+        ]
         for text in texts:
             llvm.parse_assembly(text, llvm.create_context()).verify()
 

@@ -10,6 +10,7 @@ from support.outside import YARDSTICK
 
 import anyspv
 from anyspv.llvm.data import program_data
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.llvm.portable import portable_ir
 
@@ -19,7 +20,7 @@ def translations(module):
         yield portable_ir(module, "CL1.2")
     with contextlib.suppress(anyspv.Error):
         program_data(module)
-        yield from (translate_kernel(module, name).text for name in module.kernels)
+        yield from (module_text(translate_kernel(module, name).module) for name in module.kernels)
 
 
 @pytest.mark.parametrize("name", ["padded_struct", "group_collectives", "generic_pointers.O0"])

@@ -5,6 +5,7 @@ import pytest
 from support.kernels import kernel
 
 import anyspv
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 
 PAIR = "%pair = OpTypeStruct %char %int\n%three = OpConstantComposite %pair %char_1 %int_3"
@@ -249,7 +250,7 @@ def test_positions_name_the_instruction_and_its_line():
     code = translate_kernel(kernel(body, "global_int out", modes='%file = OpString "a.cl"'), "main", positions=True)
     found = [(position.instruction.op.name, position.file, position.line) for position in code.positions]
     assert found == [("OpLoad", "a.cl", 7), ("OpUDiv", "", 0), ("OpStore", "", 0)]
-    assert "@anyspv.position(i32 2)\n  store volatile" in code.text
+    assert "@anyspv.position(i32 2)\n  store volatile" in module_text(code.module)
 
 
 def doubling_calls(levels):

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import itertools
-import re
 import subprocess
 import sys
 import threading
@@ -13,6 +12,10 @@ import pytest
 
 from anyspv.adapters.base import Grid
 from anyspv.adapters.cuda.launch import MAX_GRID, launches, pack
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import zero
+from anyspv.llvm.ir.parser import parse
+from anyspv.llvm.ir.printer import module_text
 from support.outside import missing
 
 _I32 = ctypes.c_uint32
@@ -105,26 +108,23 @@ def _stand_in(name):
 
 def _for_this_processor(source):
     """The module with NVPTX's intrinsics as external functions, and `run(block)` to call the entry."""
-    text = source.text.replace("@llvm.nvvm.", "@nvvm.").replace("ptx_kernel ", "")
-    text = text.replace("external addrspace(3) global [0 x i8]", "addrspace(3) global [262144 x i8] zeroinitializer")
-    text = re.sub(r"byval\(\[\d+ x i8\]\)", "", text).replace("@__nv_", "@")  # libm has the same names
-    calls = {
-        name: (result, operands) for result, name, operands in re.findall(r"call (\w+) @nvvm\.([\w.]+)\((.*)\)", text)
-    }
-    lines = [
-        f"declare {result} @nvvm.{name}({re.sub(r' [^ ,]+(?=,|$)', '', operands)})"
-        for name, (result, operands) in calls.items()
-    ]
-    declared = re.search(rf"@{source.layout['entry']}\((.*)\) convergent", text)[1].split(", ")
-    lines.append("define void @run(ptr %block) {")
-    arguments = []
-    for n, (parameter, slot) in enumerate(zip(declared, source.layout["parameters"], strict=True)):
-        type_, by_bytes = re.match(r"ptr addrspace\(1\)|\w+", parameter)[0], "grid_constant" in parameter
-        lines.append(f"%at{n} = getelementptr i8, ptr %block, i64 {slot['offset']}")
-        lines.append(f"%value{n} = load {'i8' if by_bytes else type_}, ptr %at{n}, align 1")
-        arguments.append(f"ptr %at{n}" if by_bytes else f"{type_} %value{n}")
-    lines += [f"call void @{source.layout['entry']}({', '.join(arguments)})", "ret void", "}"]
-    return "\n".join([text, *lines]), {name: _stand_in(name) for name in calls}
+    module = parse(source.text)
+    for variable in [each for each in module.variables.values() if each.symbol == "@dynamic_shared"]:
+        module.add(variable._replace(type="[262144 x i8]", flags=(), initializer=zero("[262144 x i8]")))
+    f, entry = Builder(module), module.functions[f"@{source.layout['entry']}"]
+    block, arguments = f.register("ptr"), []
+    for parameter, attributes, slot in zip(
+        entry.parameters, entry.parameter_attributes, source.layout["parameters"], strict=True
+    ):
+        address = f.offset(block, slot["offset"])
+        arguments.append(address if '"nvvm.grid_constant"' in attributes else f.load(parameter.type, address, 1))
+    entry.flags = entry.parameter_attributes = ()
+    f.call("void", entry.symbol, arguments)
+    f.ret()
+    f.define("@run", "void", [block])
+    names = [symbol.removeprefix("@llvm.nvvm.") for symbol in module.functions if symbol.startswith("@llvm.nvvm.")]
+    text = module_text(module).replace("@llvm.nvvm.", "@nvvm.").replace("@__nv_", "@")  # libm has the same names
+    return text, {name: _stand_in(name) for name in names}
 
 
 def simulate(source, arguments, global_size, local_size, offset=(0, 0, 0), most=MAX_GRID):

@@ -2,10 +2,13 @@
 
 import ctypes
 import functools
+import re
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from anyspv.llvm.ir.model import Module
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.library import Library
 from anyspv.spirv.grammar import OpenCLStd
 
@@ -49,6 +52,7 @@ def compiled(text):
 
 def unfused(text):
     """The same code for a device that rounds the product in each fmuladd."""
+    text = re.sub(r"declare .*@llvm\.fmuladd.*", "", text)
     for name, suffix in (("half", "f16"), ("float", "f32"), ("double", "f64")):
         text = text.replace(f"@llvm.fmuladd.{suffix}", f"@unfused.{suffix}")
         text += f"define internal {name} @unfused.{suffix}({name} %a, {name} %b, {name} %c) {{\n"
@@ -69,7 +73,7 @@ class Rows(Whole):
 
 def run(define, result, operands, fuse=True):
     """Call the function that `define(library, result_type, parameter_types)` names, once for each row."""
-    library = Library()
+    library = Library(Module())
     types = ["ptr" if isinstance(operand, Whole) else llvm_type(operand) for operand in operands]
     returned = "void" if result is None else llvm_type(result)
     symbol = define(library, returned, types)
@@ -92,7 +96,7 @@ def run(define, result, operands, fuse=True):
     lines += [call] if result is None else [f"%result = {call}", f"store {returned} %result, {row_of(result)}, align 1"]
 
     pointers = ", ".join(f"ptr %array{n}" for n in range(len(arrays)))
-    text = library.text() + LOOP.format(pointers=pointers, body="\n  ".join(lines))
+    text = module_text(library.module) + LOOP.format(pointers=pointers, body="\n  ".join(lines))
     engine = compiled(text if fuse else unfused(text))
     loop = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * len(arrays))(engine.get_function_address("loop"))
     count = next(len(operand) for operand in operands if not isinstance(operand, Whole))

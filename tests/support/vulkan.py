@@ -3,13 +3,15 @@
 from functools import cache, partial
 from unittest import mock
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import anyspv
 from anyspv.adapters.base import Found
 from anyspv.environments.vulkan import DOUBLES, LAVAPIPE, LONG_ATOMICS, REQUIRED
-from anyspv.llvm.kernel import KernelCode
+from anyspv.llvm.ir.parser import parse
+from anyspv.llvm.kernel import KernelCode, Uses
 from anyspv.llvm.primitives import DATA_LAYOUT
 from support.devices import open_device
 from support.kernels import kernel
@@ -64,7 +66,10 @@ def run_llvm(device, body, data, out, *, declarations="", local_size=None):
         }}"""
     loaded = anyspv.build(kernel("", "global_char out, global_char data"), device=device)["main"]
     assert device.adapter.features  # found with a kernel of its own
-    with mock.patch("anyspv.codegen.vulkan.shader.translate_kernel", return_value=KernelCode(text, (), ())):
+    with mock.patch(
+        "anyspv.codegen.vulkan.shader.translate_kernel",
+        return_value=KernelCode(parse(str(llvm.parse_assembly(text))), Uses()),
+    ):
         loaded.compile()
     results = device.asarray(out.view(np.uint8))
     loaded(results, device.asarray(data.view(np.uint8)), global_size=len(data), local_size=local_size)

@@ -10,7 +10,7 @@ from anyspv.spirv.module import Module
 def written_parameters(module: Module, name: str) -> frozenset[int]:
     """Offsets, in the argument block, at which a pointer may be one that the kernel writes through."""
     signature = module.kernels[name]
-    function = to_kernel_ir(translate_kernel(module, name).text, signature)
+    function = to_kernel_ir(translate_kernel(module, name).module, signature)
     written = written_origins(function, find_origins(function))
     offsets = {node.attr for node in written if node.op == "param"}
     if ELSEWHERE in written:  # it may have come from a struct that was too large to split

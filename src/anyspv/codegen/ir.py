@@ -21,15 +21,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
-CASTS = frozenset(
-    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
-    | {"ptrtoint", "inttoptr", "bitcast", "addrspacecast"}
-)
-DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
-BINARY = DIVISIONS | {"add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor"}
-BINARY |= {"fadd", "fsub", "fmul", "fdiv", "frem"}
-MEMORY = frozenset({"load", "store", "atomicrmw", "cmpxchg"})
+from anyspv.llvm.ir import model, types
+
+FLOAT_BITS, CASTS, DIVISIONS = types.FLOAT_BITS, model.CASTS, model.DIVISIONS
+BINARY, MEMORY = model.BINARY, model.MEMORY
 PURE = CASTS | BINARY | {"fneg", "icmp", "fcmp", "select", "freeze", "ptradd", "intrinsic"}
 NO_FLAGS: frozenset[str] = frozenset()
 
@@ -49,10 +44,6 @@ def bits(type_: str) -> int:
 def size_of(type_: str) -> int:
     """Bytes that a load or store touches."""
     return (bits(type_) + 7) // 8
-
-
-def pointer_type(space: int) -> str:
-    return f"ptr addrspace({space})" if space else "ptr"
 
 
 def space_of(type_: str) -> int:

@@ -1,17 +1,21 @@
 """Translate one kernel to the device-neutral LLVM IR that `anyspv.llvm.primitives` describes."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.llvm.data import read_variable
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import pointer, scalar
 from anyspv.llvm.lowering import arithmetic, composites, control, memory
 from anyspv.llvm.lowering.body import Body, Handler
 from anyspv.llvm.neutral import atomics, builtins, functions, groups, operations, subgroups
 from anyspv.llvm.neutral.positions import Position
 from anyspv.llvm.neutral.printf import define_string_lookup
 from anyspv.llvm.neutral.unit import NeutralUnit
-from anyspv.llvm.primitives import CONSTANT, DATA_LAYOUT, KERNEL_SYMBOL, MAX_WORK_GROUP_SIZE
-from anyspv.llvm.text import Value, listed, pointer
+from anyspv.llvm.primitives import CONSTANT, KERNEL_SYMBOL, LOCAL, MAX_WORK_GROUP_SIZE
 from anyspv.spirv.grammar import Decoration, Enumerant, ExecutionMode, FunctionParameterAttribute, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
@@ -21,10 +25,21 @@ from anyspv.transforms.flow.calls import CallGraph
 _PARTS = (arithmetic, composites, control, memory, atomics, functions, groups, operations, subgroups)
 
 
+class Uses(NamedTuple):
+    """What a kernel does, as far as a back end needs to know before it generates anything."""
+
+    primitives: frozenset[str] = frozenset()  # without "@anyspv."
+    local_memory: bool = False  # it has a variable or a pointer there
+    synchronises: bool = False  # a barrier, fence or atomic may show it what other work-items wrote
+    assembly: bool = False
+
+
 class KernelCode(NamedTuple):
-    text: str  # a whole LLVM module
-    formats: tuple[str, ...]  # for `printing.render`; empty if the kernel never prints
-    positions: tuple[Position, ...]  # by the argument of `@anyspv.position`
+    module: ll.Module
+    uses: Uses
+    formats: tuple[str, ...] = ()  # for `printing.render`; empty if the kernel never prints
+    positions: tuple[Position, ...] = ()  # by the argument of `@anyspv.position`
+    library: Mapping[str, str] = MappingProxyType({})  # the OpenCL.std instruction that a symbol stands for
 
 
 class _KernelUnit(NeutralUnit):
@@ -39,21 +54,36 @@ def _is_restricted(module: Module, parameter: Parameter) -> bool:
     )
 
 
-def _receive(f: Body, parameter: Parameter, independent: bool) -> tuple[str, Value]:
-    """A parameter's declaration, and the argument that it becomes."""
+def _receive(f: Body, parameter: Parameter, independent: bool) -> tuple[Value, list[str], Value]:
+    """The kernel's parameter, its attributes, and the argument that it becomes."""
     inst, own = f.module.definitions[parameter.id], parameter.type
     if parameter.kind == "opaque":
         cause = f"a kernel parameter of type {own} is not supported"
         raise f.module.error(UnsupportedError, inst, cause, "pass numbers, vectors, structs or buffers")
     if parameter.kind != "struct":
         value = f.register(f.type(inst))
-        return f"{value.type}{' noalias' * (independent and _is_restricted(f.module, parameter))} {value.name}", value
+        return value, ["noalias"] * (independent and _is_restricted(f.module, parameter)), value
     shared, slot = f.register(pointer(CONSTANT)), f.slot(inst, own)
     alignment = f.unit.alignment(own, own.alignment)
     f.copy(slot, shared, own.size, alignment)
     # With these attributes LLVM reads the bytes in place wherever the kernel leaves its copy unchanged.
-    attributes = f"noalias readonly align {alignment}" + f" dereferenceable({own.size})" * (own.size > 0)
-    return f"{shared.type} {attributes} {shared.name}", f.reinterpret(slot, f.type(inst))
+    attributes = ["noalias", "readonly", f"align {alignment}"] + [f"dereferenceable({own.size})"] * (own.size > 0)
+    return shared, attributes, f.reinterpret(slot, f.type(inst))
+
+
+def _primitives(unit: NeutralUnit) -> frozenset[str]:
+    declared = (symbol for symbol, function in unit.llvm.functions.items() if not function.blocks)
+    return frozenset(symbol.removeprefix("@anyspv.") for symbol in declared if symbol.startswith("@anyspv."))
+
+
+def _synchronises(unit: NeutralUnit) -> bool:
+    return unit.shares_memory or not _primitives(unit).isdisjoint(("barrier", "subgroup.barrier"))
+
+
+def _uses(unit: NeutralUnit) -> Uses:
+    local, code = pointer(LOCAL), list(unit.llvm.instructions())
+    local_memory = any(scalar(value.type) == local for inst in code for value in (inst.result, *inst.operands))
+    return Uses(_primitives(unit), local_memory, _synchronises(unit), any(inst.is_assembly for inst in code))
 
 
 def _initialize_locals(f: Body, unit: NeutralUnit) -> None:
@@ -61,13 +91,10 @@ def _initialize_locals(f: Body, unit: NeutralUnit) -> None:
     variables = [(inst.id, read_variable(unit.module, inst)) for inst in local]
     if not any(variable.initializer for _, variable in variables):
         return
-    f.do(f"br {f.compare('eq', builtins.local_index(f), 0)}, label %initialize, label %start")
-    f.label("initialize")
-    for address, variable in variables:
-        if variable.initializer:
-            f.assign(variable.type, f[address], variable.initializer, variable.alignment)
-    f.do("br label %start")
-    f.label("start")
+    with f.when(f.compare("eq", builtins.local_index(f), 0)):
+        for address, variable in variables:
+            if variable.initializer:
+                f.assign(variable.type, f[address], variable.initializer, variable.alignment)
     builtins.barrier(f)
 
 
@@ -76,17 +103,17 @@ def _define_entry(unit: NeutralUnit, signature: Signature) -> None:
     with f.placed(unit.module.definitions[signature.function]):
         _initialize_locals(f, unit)
         # `noalias` also denies that other work-items write the buffer, so it must not meet a barrier or an atomic.
-        independent = not unit.shares_memory and not any(symbol.endswith(".barrier") for symbol in unit.declarations)
-        received = [_receive(f, parameter, independent and unit.trusts_promises) for parameter in signature.parameters]
-    f.call("void", functions.symbol_of(signature.function), [argument for _, argument in received])
-    f.do("ret void")
-    header = f"void @{KERNEL_SYMBOL}({listed([declaration for declaration, _ in received])}) convergent nounwind"
-    unit.definitions[KERNEL_SYMBOL] = f.definition(header)
+        independent = unit.trusts_promises and not _synchronises(unit)
+        received = [_receive(f, parameter, independent) for parameter in signature.parameters]
+    parameters, attributes, arguments = zip(*received, strict=True) if received else ((), (), ())
+    f.call("void", functions.symbol_of(signature.function), arguments)
+    f.ret()
+    f.define(KERNEL_SYMBOL, "void", parameters, parameter_attributes=attributes, attributes="convergent nounwind")
 
 
 def _refuse_uninitialized(unit: NeutralUnit, signature: Signature) -> None:
     """Nothing runs a module's initialiser, so another kernel would see its variables unconstructed."""
-    if "@anyspv.program_data" not in unit.declarations:
+    if "@anyspv.program_data" not in unit.llvm.functions:
         return
     for function, modes in unit.module.execution_modes.items():
         if ExecutionMode.Initializer in modes and function != signature.function:
@@ -119,5 +146,4 @@ def translate_kernel(
     _refuse_uninitialized(unit, signature)
     if unit.looks_up_strings:
         define_string_lookup(unit)
-    parts = [f'target datalayout = "{DATA_LAYOUT}"', *unit.declarations.values(), *unit.definitions.values()]
-    return KernelCode("\n".join([*parts, unit.library.text()]), tuple(unit.strings), tuple(unit.positions))
+    return KernelCode(unit.llvm, _uses(unit), tuple(unit.strings), tuple(unit.positions), unit.library.instructions)

@@ -58,7 +58,7 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
     if size := request.global_size or request.local_size:
         grid: Grid = checked_grid(signature, env.limits, size, request.local_size, None)
         facts = ranges.range_parts(grid)[0] if request.global_size else ranges.facts_before_launch(grid.local_size)
-    text, plan, _ = generate(translate_kernel(module, name).text, signature, facts, target)
+    text, plan, _ = generate(translate_kernel(module, name), signature, facts, target)
     code = variants.machine_code(text, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
     return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **plan.report()})
 

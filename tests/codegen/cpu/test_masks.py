@@ -45,7 +45,7 @@ def assembly(name, width):
     body += "OpBranch %head\n%end = OpLabel"
     module = kernel(body, f"global_{name} target, global_{name} source, global_long counts")
     target = NAMED_TARGETS["avx512"]
-    text = generate(translate_kernel(module, "main").text, module.kernels["main"], frozenset(), target, width).text
+    text = generate(translate_kernel(module, "main"), module.kernels["main"], frozenset(), target, width).text
     return finish(text, target, "assembly").decode()
 
 

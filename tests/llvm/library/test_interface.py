@@ -8,6 +8,8 @@ import llvmlite.binding as llvm
 import pytest
 
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.ir.model import Module
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.library import Library
 from anyspv.spirv.grammar import FPRoundingMode, Op, OpenCLStd
 
@@ -19,13 +21,13 @@ PORTABLE = """fabs copysign sqrt fma fmuladd floor ceil trunc rint minnum maxnum
 
 @pytest.mark.parametrize("instruction", INSTRUCTIONS, ids=str)
 def test_any_types_give_portable_ir_or_an_error(instruction):
-    library = Library()
+    library = Library(Module())
     count = sum(slot.kind == "IdRef" for slot in instruction.slots)
     literals = [4 if slot.kind == "LiteralInteger" else 1 for slot in instruction.slots[count:]]
     for result, *parameters in itertools.product([*TYPES, "void"], *[TYPES] * count):
         with contextlib.suppress(UnsupportedError):
             library.extended(instruction, result, parameters, literals)
-    text = library.text()
+    text = module_text(library.module)
 
     assert f"@library.{instruction.name}." in text
     llvm.parse_assembly(text).verify()
@@ -54,11 +56,11 @@ def test_any_types_give_portable_ir_or_an_error(instruction):
     ],
 )
 def test_misfits_are_refused_by_name(name, result, parameters, literals):
-    library = Library()
+    library = Library(Module())
 
     with pytest.raises(UnsupportedError, match=f"{name} is not defined for"):
         library.extended(OpenCLStd.by_name[name], result, parameters, literals)
-    assert not library.text()
+    assert not library.module.definitions()
 
 
 @pytest.mark.parametrize(
@@ -72,13 +74,13 @@ def test_misfits_are_refused_by_name(name, result, parameters, literals):
 )
 def test_misfitting_conversions_are_refused(op, result, source):
     with pytest.raises(UnsupportedError, match=op.name):
-        Library().conversion(op, result, source, FPRoundingMode.RTZ, saturated=True)
+        Library(Module()).conversion(op, result, source, FPRoundingMode.RTZ, saturated=True)
 
 
 def test_text_holds_each_function_asked_for_once():
-    library = Library()
+    library = Library(Module())
     symbols = {library.extended(OpenCLStd.exp, type, [type]) for type in ("float", "<2 x float>", "float")}
     symbols |= {library.conversion(Op.FConvert, "half", "float", mode, False) for mode in (None, *FPRoundingMode)}
 
     assert len(symbols) == 7
-    assert sorted(re.findall(r"define internal .*?(@[\w.]+)", library.text())) == sorted(symbols)
+    assert sorted(re.findall(r"define internal .*?(@[\w.]+)", module_text(library.module))) == sorted(symbols)

@@ -122,7 +122,7 @@ class Variants:
         from anyspv.codegen.cpu.compiler import generate
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed = generate(self._code.text, self.signature, facts, target, self.options.width)
+        text, plan, assumed = generate(self._code, self.signature, facts, target, self.options.width)
         bulk = text.count("\n") / LARGE_CODE
         draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
         code = machine_code(text, target, place, level=0 if draft else 2)

@@ -11,7 +11,7 @@ from anyspv.codegen.cpu.space import choose_space
 from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.cpu.vectorise import vectorise
 from anyspv.codegen.entry import Field, argument_fields
-from anyspv.codegen.frontend import primitives_in, to_kernel_ir
+from anyspv.codegen.frontend import to_kernel_ir
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
@@ -34,10 +34,10 @@ def generate_checked(
     `width` only sets the size of sub-groups, as it does without checks.
     """
     code = translate_kernel(module, signature.name, positions=True)
-    text = add_guards(module, code)
+    add_guards(module, code)
     # Faults are ranked by work-group, so work-groups are always the units, as they are with local memory.
-    space = choose_space({}, primitives_in(text), True, signature.required_subgroup_size or width or SUBGROUP_SIZE)
-    function = to_kernel_ir(text, signature, bodies=space.bodies(), declarations=space.declarations())
+    space = choose_space({}, code.uses.primitives, True, signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    function = to_kernel_ir(code.module, signature, space.primitives())
     checks = instrument(function, module, signature, space.subgroup_size)
     kernel = vectorise(function, space, target, 1)
     extras = [Field(offset, "i64", WORD, "number") for offset in extra_offsets(signature).values()]

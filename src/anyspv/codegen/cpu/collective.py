@@ -1,83 +1,66 @@
 """Operations that work-items do one after another, or all together: atomics, inline assembly and sub-groups."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.builder import Builder
 from anyspv.codegen.cpu.lane_loop import for_each_lane
-from anyspv.codegen.cpu.operations import constant_text, host_type
+from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
-from anyspv.codegen.ir import Node, const
+from anyspv.codegen.ir import Node
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import from_bits
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import lanes
+from anyspv.llvm.primitives import combine
 
 # From an atomicrmw's name for an operation to the name in llvm/primitives.py.
 _GROUP_NAMES = {"min": "smin", "max": "smax"}
-_INTRINSICS = {"smin": "smin", "smax": "smax", "umin": "umin", "umax": "umax", "fmin": "minnum", "fmax": "maxnum"}
 _EXACTLY_REORDERED = frozenset({"add", "sub", "and", "or", "xor", "min", "max", "umin", "umax"})
 _FAILURE_ORDERINGS = {"release": "monotonic", "acq_rel": "acquire"}
 _FLOAT_ONES = {"half": 0x3C00, "float": 0x3F800000, "double": 0x3FF << 52}
 
 
-def _identity(op: str, type_: str) -> str:
+def _identity(op: str, type_: str) -> Value:
     sign = 1 << (ir.bits(type_) - 1)
     table = {"mul": 1, "and": -1, "umin": -1, "smin": sign - 1, "smax": sign}
     # A quiet NaN, since minnum and maxnum return their other operand.
     table |= {"fadd": sign, "fmul": _FLOAT_ONES.get(type_, 0), "fmin": sign - 1, "fmax": sign - 1}
-    return constant_text(const(type_, table.get(op, 0)))
+    return from_bits(type_, table.get(op, 0))
 
 
-def _combine(out: Builder, op: str, type_: str, left: str, right: str) -> str:
-    if op in _INTRINSICS:
-        return out.value(f"call {type_} @llvm.{_INTRINSICS[op]}({type_} {left}, {type_} {right})")
-    return right if op == "xchg" else out.value(f"{op} {type_} {left}, {right}")
+def _active_values(pack: Pack, op: str, value: Node, row: int) -> Value:
+    mask, idle = pack.active(pack.mask, row, pack.rows), pack.out.splat(_identity(op, value.type), pack.width)
+    return pack.out.select(mask, pack.vector(value, row), idle)
 
 
-def _active_values(pack: Pack, op: str, value: Node, row: int) -> str:
-    whole, mask = pack.vector_type(value), pack.active(pack.mask, row, pack.rows)
-    idle = pack.out.splat(value.type, _identity(op, value.type), pack.width)
-    return pack.out.value(f"select {pack.mask_type} {mask}, {whole} {pack.vector(value, row)}, {whole} {idle}")
+def _reduce(pack: Pack, op: str, value: Node) -> Value:
+    out = pack.out
+    total = reduce(partial(combine, out, op), [_active_values(pack, op, value, row) for row in range(pack.rows)])
+    while half := lanes(total.type) // 2:
+        total = combine(out, op, *[out.shuffle(total, None, range(start, start + half)) for start in (0, half)])
+    return out.extract(total, 0)
 
 
-def _reduce(pack: Pack, op: str, value: Node) -> str:
-    out, width = pack.out, pack.width
-    total, *others = (_active_values(pack, op, value, row) for row in range(pack.rows))
-    for other in others:
-        total = _combine(out, op, host_type(value.type, width), total, other)
-    while width > 1:
-        whole, width = host_type(value.type, width), width // 2
-        halves = [out.shuffle(whole, total, "poison", range(start, start + width)) for start in (0, width)]
-        total = _combine(out, op, host_type(value.type, width), *halves)
-    return out.value(f"extractelement {host_type(value.type, 1)} {total}, i32 0")
-
-
-def _scan(pack: Pack, op: str, value: Node) -> str:
-    out, whole, total = pack.out, pack.vector_type(value), _active_values(pack, op, value, 0)
-    idle = out.splat(value.type, _identity(op, value.type), pack.width)
+def _scan(pack: Pack, op: str, value: Node) -> Value:
+    out, total = pack.out, _active_values(pack, op, value, 0)
+    idle = out.splat(_identity(op, value.type), pack.width)
     for distance in (1 << n for n in range(pack.width.bit_length() - 1)):
         picks = [lane - distance if lane >= distance else pack.width + lane for lane in range(pack.width)]
-        total = _combine(out, op, whole, out.shuffle(whole, total, idle, picks), total)
+        total = combine(out, op, out.shuffle(total, idle, picks), total)
     return total
 
 
-def _shuffle(pack: Pack, node: Node) -> str:
-    out, (value, index), whole = pack.out, node.args, pack.vector_type(node)
+def _shuffle(pack: Pack, node: Node) -> Value:
+    out, (value, index) = pack.out, node.args
     source = pack.vector(value, 0)
 
-    def pick(lane: str) -> str:
-        return out.value(f"extractelement {whole} {source}, i32 {out.value(f'urem i32 {lane}, {pack.width}')}")
+    def pick(lane: Value) -> Value:
+        return out.extract(source, out.binary("urem", lane, pack.width))
 
     if not pack.lanes[index].by_lane:
         return pick(pack.scalar(index, 0))
-    result, indices = "poison", out.value(f"freeze {pack.vector_type(index)} {pack.vector(index, 0)}")
-    for lane in range(pack.width):
-        picked = pick(out.value(f"extractelement {pack.vector_type(index)} {indices}, i32 {lane}"))
-        result = out.value(f"insertelement {whole} {result}, {node.type} {picked}, i32 {lane}")
-    return result
-
-
-def _ballot(pack: Pack, node: Node) -> str:
-    votes = pack.bits(_active_values(pack, "or", node.args[0], 0))
-    return votes if pack.width == 64 else pack.out.value(f"zext i{pack.width} {votes} to i64")
+    return out.each_lane(out.freeze(pack.vector(index, 0)), pick)
 
 
 def write_subgroup(pack: Pack, node: Node) -> None:
@@ -86,7 +69,7 @@ def write_subgroup(pack: Pack, node: Node) -> None:
     if kind == "barrier":
         return
     if kind == "ballot":
-        result = _ballot(pack, node)
+        result = pack.out.resize(pack.bits(_active_values(pack, "or", node.args[0], 0)), "i64")
     elif pack.width == 1:
         result = pack.scalar(node.args[0], 0)
     elif kind == "shuffle":
@@ -96,27 +79,21 @@ def write_subgroup(pack: Pack, node: Node) -> None:
     (pack.vectors if pack.lanes[node].varying else pack.scalars)[node] = [result]
 
 
-def _one_item(out: Builder, node: Node, operands: Sequence[str]) -> str:
-    typed = [f"{host_type(arg.type)} {text}" for arg, text in zip(node.args, operands, strict=True)]
-    type_, access = host_type(node.type), node.attr
+def _one_item(out: Builder, node: Node, operands: Sequence[Value]) -> Value:
     if node.op == "asm":
-        call = f"call {type_} {node.attr}({', '.join(typed)})"
-        if type_ != "void":
-            return out.value(call)
-        out.do(call)
-        return ""
+        return out.call(host_type(node.type), node.attr, operands)
+    access, (address, *_, new) = node.attr, operands
     if access.ordering and node.op == "atomicrmw":
-        return out.value(f"atomicrmw {access.operation} {', '.join(typed)} {access.ordering}")
+        return out.update(access.operation, address, new, access.ordering)
     if access.ordering:
-        orderings = f"{access.ordering} {_FAILURE_ORDERINGS.get(access.ordering, access.ordering)}"
-        pair = out.value(f"cmpxchg {', '.join(typed)} {orderings}")
-        return out.value(f"extractvalue {{{type_}, i1}} {pair}, 0")
-    old = out.load(type_, operands[0])
+        failure = _FAILURE_ORDERINGS.get(access.ordering, access.ordering)
+        return out.compare_exchange(address, operands[1], new, access.ordering, failure)
+    old = out.load(new.type, address)
     if node.op == "cmpxchg":
-        new = out.select(out.value(f"icmp eq {typed[1]}, {old}"), type_, operands[2], old)
-    else:
-        new = _combine(out, _GROUP_NAMES.get(access.operation, access.operation), type_, old, operands[1])
-    out.store(type_, new, operands[0])
+        new = out.select(out.compare("eq", operands[1], old), new, old)
+    elif access.operation != "xchg":
+        new = combine(out, _GROUP_NAMES.get(access.operation, access.operation), old, new)
+    out.store(new, address)
     return old
 
 

@@ -6,16 +6,16 @@ from typing import Any, Literal, NamedTuple
 import llvmlite.binding as llvm
 
 from anyspv.codegen import cfg, ir
-from anyspv.codegen.cpu import half
 from anyspv.codegen.cpu.driver import write_driver
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Facts, Plan
 from anyspv.codegen.cpu.space import Space, choose_space
 from anyspv.codegen.cpu.target import Target, machine_for
 from anyspv.codegen.cpu.vectorise import vectorise
 from anyspv.codegen.entry import argument_fields
-from anyspv.codegen.frontend import optimise, primitives_in, to_kernel_ir
+from anyspv.codegen.frontend import optimise, to_kernel_ir
 from anyspv.codegen.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.kernel import KernelCode, Uses
 from anyspv.spirv.signature import Signature
 from anyspv.stack import on_deep_stack
 
@@ -28,7 +28,6 @@ _WRITERS: dict[Form, Callable[[Any, Any], bytes]] = {
     "assembly": lambda machine, module: machine.emit_assembly(module).encode(),
     "llvm": lambda machine, module: str(module).encode(),
 }
-_SYNCHRONISING = ("barrier", "atomic", "cmpxchg", "fence")
 _ABOUT_GROUPS = ("local", "group", "first", "enqueued", "uniform")
 
 
@@ -38,16 +37,13 @@ class Generated(NamedTuple):
     assumed: Facts
 
 
-def _simplify(text: str, signature: Signature, space: Space) -> ir.Function:
+def _simplify(code: KernelCode, signature: Signature, space: Space) -> ir.Function:
     def with_unaliased(offsets: list[int]) -> ir.Function:
         integers = {offset: value for offset, value in space.facts.items() if isinstance(offset, int)}
-        bodies, declarations = space.bodies(), space.declarations()
-        return to_kernel_ir(
-            text, signature, bodies=bodies, declarations=declarations, integers=integers, unaliased=offsets
-        )
+        return to_kernel_ir(code.module, signature, space.primitives(), integers, offsets)
 
     # `noalias` would also hide what other work-items write, which one that has synchronised may rightly see.
-    if "disjoint" in space.facts and not any(word in text for word in _SYNCHRONISING):
+    if "disjoint" in space.facts and not code.uses.synchronises:
         function = with_unaliased([field.offset for field in argument_fields(signature) if field.kind == "buffer"])
         origins = find_origins(function)
         # A pointer found in memory may lead into any buffer.
@@ -63,9 +59,9 @@ def _may_wait(function: ir.Function) -> bool:
     return any(node.op == "fence" or (node.op in ir.MEMORY and node.has_effect and node in used) for node in looping)
 
 
-def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Space:
-    primitives = primitives_in(text)
-    space = choose_space(facts, primitives, "addrspace(3)" in text, subgroup_size)
+def _space(uses: Uses, facts: Mapping[str | int, int], subgroup_size: int) -> Space:
+    primitives = uses.primitives
+    space = choose_space(facts, primitives, uses.local_memory, subgroup_size)
     if space.grouped or any(name.startswith(_ABOUT_GROUPS) for name in primitives):
         return space
     # The kernel cannot tell one work-group size from another, so the same code serves them all.
@@ -73,14 +69,16 @@ def _space(text: str, facts: Mapping[str | int, int], subgroup_size: int) -> Spa
     return choose_space(kept, primitives, False, subgroup_size)
 
 
-def generate(text: str, signature: Signature, facts: Facts, target: Target, width: int | None = None) -> Generated:
-    """Vectorise the translator's `text` for launches of which `facts` hold."""
-    space = _space(text, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
-    function = _simplify(text, signature, space)
+def generate(
+    code: KernelCode, signature: Signature, facts: Facts, target: Target, width: int | None = None
+) -> Generated:
+    """Vectorise a translated kernel for launches of which `facts` hold."""
+    space = _space(code.uses, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
+    function = _simplify(code, signature, space)
     if not space.grouped and _may_wait(function):
         # A pack goes on only when all its lanes can, so one that waits must not share it with another work-group.
         space = Space(dict(facts), grouped=True, flat=False, subgroup_size=0)
-        function = _simplify(text, signature, space)
+        function = _simplify(code, signature, space)
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
@@ -95,8 +93,7 @@ def finish(text: str, target: Target, form: Form = "object", level: int = 2) -> 
     """Optimise LLVM IR and write it in the form asked for. At `level` 0 the time is linear in the text."""
     machine = machine_for(target, level)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    helpers = half.CONVERSIONS if "half" in text else ""
-    with llvm.create_context() as context, llvm.parse_assembly(header + text + helpers, context) as module:
+    with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
         optimise(module, machine, level, unroll=False)
         return _WRITERS[form](machine, module)

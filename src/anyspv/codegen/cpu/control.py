@@ -12,6 +12,8 @@ from anyspv.codegen.cpu.interleave import find_records
 from anyspv.codegen.cpu.operations import host_type, operate
 from anyspv.codegen.cpu.pack import EVERY_LANE, Mask, Pack, Parts, index_type, part
 from anyspv.codegen.ir import Block, Function, Node, incoming
+from anyspv.llvm.ir.constants import FALSE, TRUE, zero
+from anyspv.llvm.ir.model import Value
 
 Writer = Callable[[Pack, Node], None]
 
@@ -24,7 +26,7 @@ class _PhiPiece(NamedTuple):
     table: dict[Node, Parts]
     type: str
     variables: Parts
-    compute: Callable[[Node, int], str]
+    compute: Callable[[Node, int], Value]
 
 
 def _needing_vectors(function: Function, pack: Pack) -> set[Node]:
@@ -43,11 +45,9 @@ class RegionWriter:
         self.used = {value for value, _ in function.uses()}
         self.needing_vectors = _needing_vectors(function, pack)
         self.mask_rows = len(pack.rows_of(*(block.condition for block in function.blocks if block.condition)))
-        self.mask_types = [pack.kept_mask_type] * self.mask_rows + ["i1", "i1"]
+        self.mask_types = [pack.all_set.type] * self.mask_rows + ["i1", "i1"]
         self.masks = {
-            block: [self.out.variable(type_) for type_ in self.mask_types]
-            for block in self.order
-            if self.waiting[block]
+            block: [self.out.alloca(type_) for type_ in self.mask_types] for block in self.order if self.waiting[block]
         }
         self.phis = {phi: list(self.pieces(phi)) for block in function.blocks for phi in block.phis}
 
@@ -63,8 +63,7 @@ class RegionWriter:
         records = {node: record for record in find_records(self.pack, block) for node in record.fields}
         for count, node in enumerate(block.body, 1):
             if count % _LONGEST_BLOCK == 0:
-                self.out.jump(rest := self.out.fresh())
-                self.out.start(rest)
+                self.out.next_block()
             if (record := records.get(node)) is None:
                 self.write_node(node)
             elif node is list(record.fields)[0 if node.op == "load" else -1]:
@@ -84,7 +83,7 @@ class RegionWriter:
         elif node.op in ("load", "store"):
             memory.write_access(pack, node)
         elif node.op == "fence":
-            self.out.do(f"fence {node.attr.ordering}")
+            self.out.fence(node.attr.ordering)
         elif node.op not in ir.PURE:
             collective.write_serial(pack, node, node in self.used)
         elif pack.lanes[node].varying:
@@ -94,13 +93,12 @@ class RegionWriter:
             if node in self.needing_vectors:
                 pack.vectors[node] = [pack.vector(node, row) for row in pack.rows_of(node)]
 
-    def vector_operation(self, node: Node, row: int) -> str:
+    def vector_operation(self, node: Node, row: int) -> Value:
         pack, first = self.pack, node.args[0]
         if node.op in ("ptradd", "select") and not pack.lanes[first].by_lane:
             # With this operand left scalar, LLVM can use it as a gather's base, or choose without a blend.
-            rest = ", ".join(f"{pack.vector_type(arg)} {pack.vector(arg, row)}" for arg in node.args[1:])
-            head = "select i1" if node.op == "select" else "getelementptr i8, ptr"
-            return self.out.value(f"{head} {pack.scalar(first, row)}, {rest}")
+            args = [pack.scalar(first, row), *(pack.vector(arg, row) for arg in node.args[1:])]
+            return self.out.select(*args) if node.op == "select" else self.out.offset(args[0], args[1])
         return operate(self.out, node, [pack.vector(arg, row) for arg in node.args], pack.width)
 
     def pieces(self, phi: Node) -> Iterator[_PhiPiece]:
@@ -112,9 +110,9 @@ class RegionWriter:
             kinds.append((pack.guards, "i1", pack.guard))  # type: ignore[arg-type]
             kinds.append((pack.offsets, host_type(index_type(phi.type), pack.width), self.lane_offsets))  # type: ignore[arg-type]
         for table, type_, compute in kinds:
-            yield _PhiPiece(table, type_, [self.out.variable(type_) for _ in pack.rows_of(phi)], compute)
+            yield _PhiPiece(table, type_, [self.out.alloca(type_) for _ in pack.rows_of(phi)], compute)
 
-    def lane_offsets(self, node: Node, row: int) -> str:
+    def lane_offsets(self, node: Node, row: int) -> Value:
         """Each lane's true distance from the scalar. A loop that adds a uniform step leaves these unchanged."""
         pack = self.pack
         while node.op in ("add", "ptradd") and len(stepped := [a for a in node.args if pack.lanes[a].by_lane]) == 1:
@@ -131,8 +129,8 @@ class RegionWriter:
 
     def store_mask(self, block: Block, mask: Mask) -> None:
         rows = [part(mask.rows or [self.pack.all_set], row) for row in range(self.mask_rows)]
-        for type_, value, variable in zip(self.mask_types, [*rows, mask.any, mask.all], self.masks[block], strict=True):
-            self.out.store(type_, value, variable)
+        for value, variable in zip([*rows, mask.any, mask.all], self.masks[block], strict=True):
+            self.out.store(value, variable)
 
     def enter(self, block: Block) -> None:
         pack, out = self.pack, self.out
@@ -140,11 +138,11 @@ class RegionWriter:
         pack.mask = EVERY_LANE
         if self.waiting[block]:
             mask, body, skip = self.load_mask(block), out.fresh(), out.fresh()
-            out.branch(mask.any, body, skip, (1, 1000) if block.rare else None)
+            out.branch(mask.any, body, skip, (1, 1000) if block.rare else ())
             out.start(skip)
             self.go_on(self.waiting[block])
             out.start(body)
-            pack.mask = mask._replace(any="true")
+            pack.mask = mask._replace(any=TRUE)
         for phi in block.phis:
             for piece in self.phis[phi]:
                 piece.table[phi] = [out.load(piece.type, variable) for variable in piece.variables]
@@ -162,24 +160,20 @@ class RegionWriter:
             rows = pack.rows_of(condition)
             holds = out.all_of(pack.guard(condition, row) for row in rows)
             firsts = [pack.scalar(condition, row) for row in rows]
-            tests = [out.all_of(firsts), out.value(f"xor i1 {out.fold('or', 'i1', firsts)}, true")]
+            tests = [out.all_of(firsts), out.binary("xor", out.fold("or", firsts), TRUE)]
             for successor, test in zip(block.successors, tests, strict=True):
                 if successor is block.successors[0] or pack.lanes.diverges(block):
-                    yes, no = out.fresh(), out.fresh()
                     test = out.all_of([holds, test])
-                    out.branch(out.value(f"freeze i1 {test}") if pack.lanes.diverges(block) else test, yes, no)
-                    out.start(yes)
-                    self.send(block, [(successor, pack.mask)])
-                    out.start(no)
+                    with out.when(out.freeze(test) if pack.lanes.diverges(block) else test):
+                        self.send(block, [(successor, pack.mask)])
         if not pack.lanes.diverges(block):
             self.send(block, [(block.successors[1], pack.mask)])
             return
         yes_rows, no_rows = [], []
         for row in range(self.mask_rows):
-            active, type_ = part(pack.mask.rows or [pack.all_set], row), pack.kept_mask_type
-            taken = out.value(f"freeze {pack.mask_type} {pack.vector(condition, row)}")
-            yes_rows.append(out.value(f"select {pack.mask_type} {taken}, {type_} {active}, {type_} zeroinitializer"))
-            no_rows.append(out.value(f"xor {type_} {active}, {yes_rows[-1]}"))
+            active = part(pack.mask.rows or [pack.all_set], row)
+            yes_rows.append(out.select(out.freeze(pack.vector(condition, row)), active, zero(active.type)))
+            no_rows.append(out.binary("xor", active, yes_rows[-1]))
         self.send(block, list(zip(block.successors, map(pack.mask_of, (yes_rows, no_rows)), strict=True)))
 
     def send(self, block: Block, edges: Sequence[tuple[Block, Mask]]) -> None:
@@ -197,8 +191,8 @@ class RegionWriter:
     def joined(self, earlier: Mask, later: Mask) -> Mask:
         pack = self.pack
         pairs = zip(earlier.rows, later.rows, strict=True)
-        union = pack.mask_of([self.out.fold("or", pack.kept_mask_type, pair) for pair in pairs])
-        either = "true" if later.any == "true" else union.any
+        union = pack.mask_of([self.out.fold("or", pair) for pair in pairs])
+        either = TRUE if later.any == TRUE else union.any
         return Mask(union.rows, either, union.all)
 
     def set_phi(self, phi: Node, value: Node, mask: Mask) -> None:
@@ -207,23 +201,18 @@ class RegionWriter:
             count = len(piece.variables)
             for row, variable in enumerate(piece.variables):
                 new = piece.compute(value, row)
-                if mask.rows and piece.table is pack.vectors:
-                    lanes = pack.active(mask, row, count)
-                    old = out.load(piece.type, variable)
-                    new = out.value(f"select {pack.mask_type} {lanes}, {piece.type} {new}, {piece.type} {old}")
-                elif mask.rows:
-                    new = out.select(
-                        pack.row_is_active(mask, row, count), piece.type, new, out.load(piece.type, variable)
-                    )
-                out.store(piece.type, new, variable)
+                if mask.rows:
+                    active = (pack.active if piece.table is pack.vectors else pack.row_is_active)(mask, row, count)
+                    new = out.select(active, new, out.load(piece.type, variable))
+                out.store(new, variable)
 
     def go_on(self, places: frozenset[Block]) -> None:
         """Jump to the earliest of the places where lanes stand, first clearing the others that it will consult."""
         following = min(places, key=self.order.__getitem__)
         for block in sorted(self.waiting[following] - places, key=self.order.__getitem__):
             if block in self.masks:
-                self.store_mask(block, Mask(["zeroinitializer"], "false", "false"))
+                self.store_mask(block, Mask([zero(self.pack.all_set.type)], FALSE, FALSE))
             for piece in (piece for phi in block.phis for piece in self.phis[phi]):
                 for variable in piece.variables:
-                    self.out.store(piece.type, "zeroinitializer", variable)
+                    self.out.store(zero(piece.type), variable)
         self.out.jump(self.labels[following])

@@ -6,18 +6,27 @@ from functools import cache
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.builder import Builder
+from anyspv.codegen.cpu import half
 from anyspv.codegen.cpu.control import RegionWriter
 from anyspv.codegen.cpu.lane_loop import resized, stored_type
 from anyspv.codegen.cpu.lanes import Lanes
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
-from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, RUN_SYMBOL, Plan
+from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, RUN_SYMBOL, SCRATCH_ALIGNMENT, Plan
 from anyspv.codegen.cpu.regions import FINISHED
 from anyspv.codegen.cpu.space import Space
+from anyspv.codegen.cpu.structures import counted_loop
 from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.entry import Field
 from anyspv.codegen.ir import Function, Node
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import byte_array, constant
+from anyspv.llvm.ir.model import Value, Variable
+from anyspv.llvm.ir.printer import module_text
+
+_LAUNCH, _SCRATCH = Value("ptr", "%launch"), Value("ptr", "%scratch")
+_ZERO = constant("i64", 0)
 
 
 class Vectorised(NamedTuple):
@@ -35,77 +44,72 @@ class _Driver:
     def __init__(self, kernel: Vectorised, fields: Sequence[Field], target: Target) -> None:
         self.kernel, self.space, self.plan, self.target = kernel, kernel.space, kernel.plan, target
         self.field_kinds = {field.offset: field.kind for field in fields}
-        self.out = Builder()
-        self.constants: list[str] = []
+        self.out = Builder(ll.Module(), "v")
         self.leaf, self.word, self.shared_slot = cache(self._leaf), cache(self._word), cache(self._shared_slot)
-        self.following = self.out.variable("i32")
-        self.units: list[str] = []
-        self.ids: dict[int, str] = {}
+        self.following = self.out.alloca("i32")
+        self.units: list[Value] = []
+        self.ids: dict[int, Value] = {}
 
-    def _fetch(self, type_: str, offset: int) -> str:
-        address = self.out.on_entry(f"getelementptr i8, ptr %launch, i64 {offset}")
-        return self.out.on_entry(f"load {type_}, ptr {address}, align 1, !invariant.load !{{}}")
+    def _fetch(self, type_: str, offset: int) -> Value:
+        address = self.out.offset(_LAUNCH, offset)
+        return self.out.add("load", type_, address, access=ll.Access(1), metadata=[("!invariant.load", "!{}")])
 
-    def _word(self, name: str) -> str:
-        known = self.space.facts.get(name)
-        return self._fetch("i64", 8 * LAUNCH_WORDS.index(name)) if known is None else str(known)
+    def _word(self, name: str) -> Value:
+        if (known := self.space.facts.get(name)) is not None:
+            return constant("i64", known)
+        with self.out.in_prologue():
+            return self._fetch("i64", 8 * LAUNCH_WORDS.index(name))
 
-    def _leaf(self, node: Node) -> str:
+    def _leaf(self, node: Node) -> Value:
+        out = self.out
         if node.op == "variable":
-            name, data = f"@constant{len(self.constants)}", node.attr.data
-            text = "".join(f"\\{byte:02X}" for byte in data)
-            self.constants.append(
-                f'{name} = private constant [{len(data)} x i8] c"{text}", align {node.attr.alignment}'
-            )
-            return name
-        offset = ARGUMENTS_START + node.attr
-        match self.field_kinds[node.attr]:
-            case "bytes":
-                return self.out.on_entry(f"getelementptr i8, ptr %launch, i64 {offset}")
-            case "local":
-                return self.out.on_entry(f"getelementptr i8, ptr %scratch, i64 {self._fetch('i64', offset)}")
-        return self._fetch(host_type(node.type), offset)
+            symbol, data = f"@constant{len(out.llvm.variables)}", byte_array(node.attr.data)
+            return out.llvm.add(Variable(symbol, data.type, 0, data, ["private"], True, node.attr.alignment))
+        offset, kind = ARGUMENTS_START + node.attr, self.field_kinds[node.attr]
+        with out.in_prologue():
+            if kind == "local":
+                return out.offset(_SCRATCH, self._fetch("i64", offset))
+            return out.offset(_LAUNCH, offset) if kind == "bytes" else self._fetch(host_type(node.type), offset)
 
-    def _shared_slot(self, slot: Node) -> tuple[str, str]:
+    def _shared_slot(self, slot: Node) -> tuple[Value, Value]:
         """Two variables, since later packs must still restore the old value after the first has saved a new one."""
-        return self.out.variable(host_type(slot.type)), self.out.variable(host_type(slot.type))
+        return self.out.alloca(host_type(slot.type)), self.out.alloca(host_type(slot.type))
 
-    def extent(self, d: int) -> str:
+    def extent(self, d: int) -> Value:
         if known := self.space.extents[d]:
-            return str(known)
+            return constant("i64", known)
         if self.space.flat:
-            return self.out.fold("mul", "i64", [self.word(f"group.{n}") for n in range(3)])
+            return self.out.fold("mul", [self.word(f"group.{n}") for n in range(3)])
         return self.word(f"{'group' if self.space.grouped else 'global'}.{d}")
 
-    def padded(self, d: int, multiple: int) -> str:
-        return self.out.value(f"and i64 {self.out.value(f'add i64 {self.extent(d)}, {multiple - 1}')}, {-multiple}")
+    def padded(self, d: int, multiple: int) -> Value:
+        return self.out.binary("and", self.out.binary("add", self.extent(d), multiple - 1), -multiple)
 
-    def items(self) -> str:
+    def items(self) -> Value:
         sizes = [self.space.facts.get(f"group.{d}", 0) for d in range(3)]
-        return str(self.plan.items(sizes)) if all(sizes) or self.plan.regions == 1 else self.word("items")
+        return constant("i64", self.plan.items(sizes)) if all(sizes) or self.plan.regions == 1 else self.word("items")
 
-    def item(self, row: int) -> str:
+    def item(self, row: int) -> Value:
         """The first lane's index in per-item storage."""
         out, (axes, width, rows) = self.out, self.plan.geometry
         if self.plan.regions == 1:
-            return str(row * width)
-        index = out.value(f"mul i64 {self.ids[axes[2]]}, {self.padded(axes[1], rows)}")
-        index = out.fold("add", "i64", [index, self.ids[axes[1]], str(row)])
-        return out.fold("add", "i64", [out.value(f"mul i64 {index}, {self.padded(axes[0], width)}"), self.ids[axes[0]]])
+            return constant("i64", row * width)
+        index = out.binary("mul", self.ids[axes[2]], self.padded(axes[1], rows))
+        index = out.fold("add", [index, self.ids[axes[1]], constant("i64", row)])
+        return out.binary("add", out.binary("mul", index, self.padded(axes[0], width)), self.ids[axes[0]])
 
-    def item_array(self, start: int) -> str:
-        storage = self.out.offset("%scratch", self.word("items_start"))
-        return self.out.offset(storage, self.out.value(f"mul i64 {self.items()}, {start}"))
+    def item_array(self, start: int) -> Value:
+        storage = self.out.offset(_SCRATCH, self.word("items_start"))
+        return self.out.offset(storage, self.out.binary("mul", self.items(), start))
 
-    def slot_address(self, slot: Node, row: int) -> str:
-        array = self.item_array(self.kernel.slot_starts[slot])
-        return self.out.value(f"getelementptr {stored_type(slot.type)}, ptr {array}, i64 {self.item(row)}")
+    def slot_address(self, slot: Node, row: int) -> Value:
+        return self.out.element(stored_type(slot.type), self.item_array(self.kernel.slot_starts[slot]), self.item(row))
 
-    def primitive(self, name: str, row: int) -> str:
+    def primitive(self, name: str, row: int) -> Value:
         kind, _, rest = name.partition(".")
         match kind:
             case "id":
-                return self.out.value(f"add nuw nsw i64 {self.ids[int(rest)]}, {row}")
+                return self.out.binary("add", self.ids[int(rest)], row, ["nuw", "nsw"])
             case "unit":
                 return self.units[int(rest)]
             case "extent":
@@ -116,7 +120,7 @@ class _Driver:
                 return self.item(row)
             case "items":
                 return self.items()
-        return "%scratch"
+        return _SCRATCH
 
     def write_primitive(self, pack: Pack, node: Node) -> None:
         pack.scalars[node] = [self.primitive(node.attr, row) for row in pack.rows_of(node)]
@@ -124,12 +128,12 @@ class _Driver:
     def write_save(self, pack: Pack, node: Node) -> None:
         slot, (value,), stored = node.attr, node.args, stored_type(node.attr.type)
         if slot not in self.kernel.slot_starts:
-            self.out.store(host_type(slot.type), pack.scalar(value, 0), self.shared_slot(slot)[1])
+            self.out.store(pack.scalar(value, 0), self.shared_slot(slot)[1])
             return
         width = pack.width if pack.width > 1 and slot not in self.kernel.strided_slots else 0
         for row in range(pack.rows):
-            kept = resized(pack, (pack.vector if width else pack.scalar)(value, row), slot.type, stored, width)
-            self.out.do(f"store {host_type(stored, width)} {kept}, ptr {self.slot_address(slot, row)}, align 1")
+            kept = resized(self.out, (pack.vector if width else pack.scalar)(value, row), stored)
+            self.out.store(kept, self.slot_address(slot, row), 1)
 
     def write_restore(self, pack: Pack, node: Node) -> None:
         slot, stored = node.attr, stored_type(node.type)
@@ -138,21 +142,19 @@ class _Driver:
             return
         width = pack.width if pack.lanes[node].varying or pack.lanes[node].guarded else 0
         addresses = [self.slot_address(slot, row) for row in pack.rows_of(node)]
-        kept = [self.out.value(f"load {host_type(stored, width)}, ptr {address}, align 1") for address in addresses]
-        (pack.vectors if width else pack.scalars)[node] = [resized(pack, one, stored, node.type, width) for one in kept]
+        kept = [self.out.load(host_type(stored, width), address, 1) for address in addresses]
+        (pack.vectors if width else pack.scalars)[node] = [resized(self.out, one, node.type) for one in kept]
 
     def write_leave(self, pack: Pack, node: Node) -> None:
-        self.out.store("i32", pack.scalar(node.args[0], 0), self.following)
+        self.out.store(pack.scalar(node.args[0], 0), self.following)
 
-    def span(self, d: int) -> tuple[str, str]:
+    def span(self, d: int) -> tuple[Value, Value]:
         """The ids of this unit along one dimension."""
         if self.space.grouped or self.space.extents[d] == 1:
-            return "0", self.extent(d)
+            return _ZERO, self.extent(d)
         out, tile = self.out, self.word(f"tile.{d}")
-        start = out.value(f"mul i64 {self.units[d]}, {tile}")
-        return start, out.value(
-            f"call i64 @llvm.umin(i64 {out.value(f'add i64 {start}, {tile}')}, i64 {self.extent(d)})"
-        )
+        start = out.binary("mul", self.units[d], tile)
+        return start, out.intrinsic("umin", out.binary("add", start, tile), self.extent(d))
 
     def write_region(self, region: Function, lanes: Lanes) -> None:
         out, (axes, width, rows) = self.out, lanes.geometry
@@ -166,34 +168,33 @@ class _Driver:
         with ExitStack() as loops:
             for d, step in reversed(list(zip(axes, (width, rows, 1), strict=True))):
                 single = self.space.extents[d] in range(step + 1)
-                self.ids[d] = "0" if single else loops.enter_context(out.count(*spans[d], step))
+                self.ids[d] = _ZERO if single else loops.enter_context(counted_loop(out, *spans[d], step))
             RegionWriter(Pack(out, lanes, self.target, self.leaf), region, writers).write()
         for slot in dict.fromkeys(node.attr for node in region.nodes() if node.op == "save"):
             if slot not in self.kernel.slot_starts:
                 old, new = self.shared_slot(slot)
-                out.store(host_type(slot.type), out.load(host_type(slot.type), new), old)
+                out.store(out.load(host_type(slot.type), new), old)
 
-    def earliest_state(self, states: str) -> None:
+    def earliest_state(self, states: Value) -> None:
         """Go on with the lowest region that any work-item is due in."""
         out = self.out
-        out.store("i32", str(FINISHED), self.following)
-        with out.count(0, self.items()) as item:
-            state = out.load("i32", out.value(f"getelementptr i32, ptr {states}, i64 {item}"))
-            lowest = out.value(f"call i32 @llvm.umin(i32 {state}, i32 {out.load('i32', self.following)})")
-            out.store("i32", lowest, self.following)
+        out.store(constant("i32", FINISHED), self.following)
+        with counted_loop(out, _ZERO, self.items()) as item:
+            state = out.load("i32", out.element("i32", states, item))
+            out.store(out.intrinsic("umin", state, out.load("i32", self.following)), self.following)
 
-    def write_unit(self, unit: str) -> None:
+    def write_unit(self, unit: Value) -> None:
         out, regions, state_start = self.out, self.kernel.regions, self.kernel.state_start
         self.units = []
         for d in range(3):
             if self.space.limits[f"unit.{d}"] == 0 if self.space.grouped else self.space.extents[d] == 1:
-                self.units.append("0")
+                self.units.append(_ZERO)
             else:
-                self.units.append(out.value(f"urem i64 {unit}, {self.word(f'units.{d}')}"))
-                unit = out.value(f"udiv i64 {unit}, {self.word(f'units.{d}')}")
+                self.units.append(out.binary("urem", unit, self.word(f"units.{d}")))
+                unit = out.binary("udiv", unit, self.word(f"units.{d}"))
         if state_start is not None:
-            size = out.value(f"mul i64 {self.items()}, 4")
-            out.do(f"call void @llvm.memset(ptr {self.item_array(state_start)}, i8 {FINISHED}, i64 {size}, i1 false)")
+            size = out.binary("mul", self.items(), 4)
+            out.fill(self.item_array(state_start), constant("i8", FINISHED), size, 1)
         labels, done = [out.fresh() for _ in regions], out.fresh()
         out.jump(labels[0])
         for label, (region, lanes) in zip(labels, regions, strict=True):
@@ -202,16 +203,22 @@ class _Driver:
             if state_start is not None:
                 self.earliest_state(self.item_array(state_start))
             numbers = range(1, len(regions)) if state_start is not None else _successors(region)
-            cases = " ".join(f"i32 {number}, label {labels[number]}" for number in numbers)
-            out.do(f"switch i32 {out.load('i32', self.following)}, label {done} [{cases}]")
+            out.switch(out.load("i32", self.following), done, {constant("i32", n): labels[n] for n in numbers})
         out.start(done)
 
-    def text(self) -> str:
-        with self.out.count("%first", "%end") as unit:
+    def write(self) -> ll.Module:
+        first, end = Value("i64", "%first"), Value("i64", "%end")
+        with counted_loop(self.out, first, end) as unit:
             self.write_unit(unit)
-        parameters = "ptr noalias readonly %launch, ptr align 128 %scratch, i64 %first, i64 %end"
-        header = f'define void @{RUN_SYMBOL}({parameters}) nounwind "probe-stack"="inline-asm" {{'
-        return "\n".join([*self.constants, header, self.out.text(), "ret void", "}\n"])
+        self.out.ret()
+        self.out.define(
+            f"@{RUN_SYMBOL}",
+            "void",
+            [_LAUNCH, _SCRATCH, first, end],
+            parameter_attributes=[["noalias", "readonly"], [f"align {SCRATCH_ALIGNMENT}"], [], []],
+            attributes='nounwind "probe-stack"="inline-asm"',
+        )
+        return self.out.llvm
 
 
 def _successors(region: Function) -> list[int]:
@@ -220,4 +227,6 @@ def _successors(region: Function) -> list[int]:
 
 
 def write_driver(kernel: Vectorised, fields: Sequence[Field], target: Target) -> str:
-    return _Driver(kernel, fields, target).text()
+    """The text of a whole LLVM module."""
+    types = {node.type for region, _ in kernel.regions for each in region.nodes() for node in (each, *each.args)}
+    return module_text(_Driver(kernel, fields, target).write()) + half.CONVERSIONS * ("half" in types)

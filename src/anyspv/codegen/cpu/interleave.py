@@ -8,6 +8,9 @@ from anyspv.codegen.cpu.lane_loop import stored_type
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.ir import Block, Node
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import lanes
 
 MAX_SHUFFLED_STEP = 4  # elements for each one wanted; beyond it, most of a wide load would be thrown away
 MAX_RECORD = 16  # elements
@@ -70,7 +73,7 @@ def find_records(pack: Pack, block: Block) -> Iterator[Record]:
                 yield Record(base, fields, step)
 
 
-def load_record(pack: Pack, record: Record, row: int) -> list[str]:
+def load_record(pack: Pack, record: Record, row: int) -> list[Value]:
     """Load from the first lane's first field to the last lane's last, as two halves that may overlap."""
     out, width, step = pack.out, pack.width, record.step
     type_, first = host_type(next(iter(record.fields)).type), min(record.fields.values())
@@ -78,26 +81,22 @@ def load_record(pack: Pack, record: Record, row: int) -> list[str]:
     places = [(distance - first) // size for distance in record.fields.values()]
     half, second = host_type(type_, count), (width - 1) * step + max(places) + 1 - count
     halves = [out.offset(pack.scalar(record.base, row), first + start * size) for start in (0, second)]
-    low, high = (out.value(f"load {half}, ptr {address}, align 1") for address in halves)
+    low, high = (out.load(half, address, 1) for address in halves)
     wanted = (range(place, place + width * step, step) for place in places)
-    return [out.shuffle(half, low, high, [at if at < count else count + at - second for at in ats]) for ats in wanted]
+    return [out.shuffle(low, high, [at if at < count else count + at - second for at in ats]) for ats in wanted]
 
 
-def _joined(pack: Pack, type_: str, vectors: Sequence[str]) -> tuple[str, str]:
-    """The type and value of the vectors end to end, with unused lanes after them."""
-    count = pack.width
+def _joined(out: Builder, vectors: Sequence[Value]) -> Value:
+    """The vectors end to end, with unused lanes after them."""
     while len(vectors) > 1:
-        pairs = zip(vectors[::2], [*vectors[1::2], "poison"], strict=False)
-        vectors = [pack.out.shuffle(host_type(type_, count), *pair, range(2 * count)) for pair in pairs]
-        count *= 2
-    return host_type(type_, count), vectors[0]
+        pairs = zip(vectors[::2], [*vectors[1::2], None], strict=False)
+        vectors = [out.shuffle(first, second, range(2 * lanes(first.type))) for first, second in pairs]
+    return vectors[0]
 
 
 def store_record(pack: Pack, record: Record, row: int) -> None:
-    stores = sorted(record.fields, key=record.fields.__getitem__)
-    type_, width = accessed_type(stores[0]), pack.width
-    whole, fields = _joined(pack, type_, [pack.vector(store.args[1], row) for store in stores])
-    picks = [field * width + lane for lane in range(width) for field in range(record.step)]
-    address = pack.out.offset(pack.scalar(record.base, row), record.fields[stores[0]])
-    value = pack.out.shuffle(whole, fields, "poison", picks)
-    pack.out.do(f"store {host_type(type_, len(picks))} {value}, ptr {address}, align 1")
+    out, stores = pack.out, sorted(record.fields, key=record.fields.__getitem__)
+    fields = _joined(out, [pack.vector(store.args[1], row) for store in stores])
+    picks = [field * pack.width + lane for lane in range(pack.width) for field in range(record.step)]
+    address = out.offset(pack.scalar(record.base, row), record.fields[stores[0]])
+    out.store(out.shuffle(fields, None, picks), address, 1)

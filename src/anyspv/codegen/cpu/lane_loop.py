@@ -5,9 +5,14 @@ from collections.abc import Callable, Sequence
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.operations import host_type, operate
 from anyspv.codegen.cpu.pack import Pack, Parts, index_type
+from anyspv.codegen.cpu.structures import counted_loop
 from anyspv.codegen.ir import Node
+from anyspv.llvm.ir.builder import NOTHING, Builder
+from anyspv.llvm.ir.constants import TRUE, constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import array, like, scalar
 
-Action = Callable[[Sequence[str]], str]
+Action = Callable[[Sequence[Value]], Value]
 """Writes the scalar operation, given its operands, and returns its result if it has one."""
 
 
@@ -16,11 +21,9 @@ def stored_type(type_: str) -> str:
     return f"i{max(8, 1 << (ir.bits(type_) - 1).bit_length())}" if ir.is_integer(type_) else host_type(type_)
 
 
-def resized(pack: Pack, value: str, old: str, new: str, width: int = 0) -> str:
-    if host_type(old) == host_type(new):
-        return value
-    op = "zext" if ir.bits(new) > ir.bits(old) else "trunc"
-    return pack.out.value(f"{op} {host_type(old, width)} {value} to {host_type(new, width)}")
+def resized(out: Builder, value: Value, element: str) -> Value:
+    """With lanes of another type: to or from `stored_type`."""
+    return out.resize(value, like(value.type, host_type(element)))
 
 
 class _Lane:
@@ -28,10 +31,10 @@ class _Lane:
 
     def __init__(self, pack: Pack, operands: Sequence[Node]) -> None:
         self.pack = pack
-        self.row_tables: dict[Node, str] = {}
-        self.lane_tables: dict[Node, str] = {}
-        self.values: dict[Node, str] = {}
-        self.index = self.row = self.lane = ""
+        self.row_tables: dict[Node, Value] = {}
+        self.lane_tables: dict[Node, Value] = {}
+        self.values: dict[Node, Value] = {}
+        self.index = self.row = self.lane = NOTHING
         work, seen = list(operands), set()
         while work:
             if (node := work.pop()) not in seen:
@@ -47,34 +50,32 @@ class _Lane:
         if self.is_recomputed(node):
             return node.args
         if pack.lanes[node].varying:
-            self.lane_tables[node] = self.table(node.type, pack.vectors[node], pack.width)
+            self.lane_tables[node] = self.table(pack.vectors[node])
             return []
         if node in pack.offsets:
-            self.lane_tables[node] = self.table(index_type(node.type), pack.offsets[node], pack.width)
+            self.lane_tables[node] = self.table(pack.offsets[node])
         if pack.lanes[node].by_row:
-            self.row_tables[node] = self.table(node.type, pack.scalars[node], 0)
+            self.row_tables[node] = self.table(pack.scalars[node])
         return []
 
-    def table(self, type_: str, parts: Parts, width: int) -> str:
-        out, stored = self.pack.out, stored_type(type_)
-        whole = host_type(stored, width)
-        table = out.on_entry(f"alloca [{len(parts)} x {whole}], align 32")
+    def table(self, parts: Parts) -> Value:
+        out, stored = self.pack.out, stored_type(scalar(parts[0].type))
+        whole = like(parts[0].type, stored)
+        table = out.alloca(array(len(parts), whole), 32)
         for row, value in enumerate(parts):
-            address = out.value(f"getelementptr {whole}, ptr {table}, i64 {row}")
-            out.do(f"store {whole} {resized(self.pack, value, type_, stored, width)}, ptr {address}, align 1")
+            out.store(resized(out, value, stored), out.element(whole, table, row), 1)
         return table
 
-    def look_up(self, type_: str, table: str, index: str) -> str:
+    def look_up(self, type_: str, table: Value, index: Value) -> Value:
         out, stored = self.pack.out, stored_type(type_)
-        found = out.load(stored, out.value(f"getelementptr {stored}, ptr {table}, i64 {index}"))
-        return resized(self.pack, found, stored, type_)
+        return resized(out, out.load(stored, out.element(stored, table, index)), type_)
 
-    def value(self, node: Node) -> str:
+    def value(self, node: Node) -> Value:
         if node not in self.values:
             self.values[node] = self.compute(node)
         return self.values[node]
 
-    def compute(self, node: Node) -> str:
+    def compute(self, node: Node) -> Value:
         pack, shape = self.pack, self.pack.lanes[node]
         index = self.index if shape.by_row else self.lane
         if self.is_recomputed(node):
@@ -86,51 +87,41 @@ class _Lane:
             return first
         type_ = index_type(node.type)
         if shape.guarded:
-            return pack.moved(node, first, self.look_up(type_, self.lane_tables[node], index))
-        return pack.moved(
-            node, first, pack.out.value(f"mul {type_} {resized(pack, self.lane, 'i64', type_)}, {shape.stride}")
-        )
+            return pack.moved(first, self.look_up(type_, self.lane_tables[node], index))
+        return pack.moved(first, pack.out.binary("mul", pack.out.resize(self.lane, type_), shape.stride or 0))
 
 
-def _active_bits(pack: Pack, rows: int) -> str:
+def _active_bits(pack: Pack, rows: int) -> Value:
     """A bit for each active lane, row after row."""
     out, type_ = pack.out, f"i{rows * pack.width}"
-    wide = [resized(pack, pack.bits(pack.active(pack.mask, row, rows)), f"i{pack.width}", type_) for row in range(rows)]
-    return out.fold(
-        "or", type_, [out.value(f"shl {type_} {bits}, {row * pack.width}") for row, bits in enumerate(wide)]
-    )
+    wide = [out.resize(pack.bits(pack.active(pack.mask, row, rows)), type_) for row in range(rows)]
+    return out.fold("or", [out.binary("shl", bits, row * pack.width) for row, bits in enumerate(wide)])
 
 
-def for_each_lane(pack: Pack, operands: Sequence[Node], rows: int, result: str, action: Action) -> list[str]:
+def for_each_lane(pack: Pack, operands: Sequence[Node], rows: int, result: str, action: Action) -> list[Value]:
     """Returns a vector for each of `rows`, unless the type `result` is void."""
-    out, lane, bits_type = pack.out, _Lane(pack, operands), f"i{rows * pack.width}"
-    stored = stored_type(result)
-    results = out.on_entry(f"alloca [{rows * pack.width} x {stored}], align 32") if result != "void" else ""
+    out, lane, stored = pack.out, _Lane(pack, operands), stored_type(result)
+    results = out.alloca(array(rows * pack.width, stored), 32) if result != "void" else None
 
-    def act(index: str) -> None:
+    def act(index: Value) -> None:
         lane.index = index
-        lane.row, lane.lane = (out.value(f"{op} i64 {index}, {pack.width}") for op in ("udiv", "urem"))
+        lane.row, lane.lane = (out.binary(op, index, pack.width) for op in ("udiv", "urem"))
         value = action([lane.value(operand) for operand in operands])
         if results:
-            address = out.value(f"getelementptr {stored}, ptr {results}, i64 {index}")
-            out.store(stored, resized(pack, value, result, stored), address)
+            out.store(resized(out, value, stored), out.element(stored, results, index))
 
     if pack.mask.rows:
-        active, before = _active_bits(pack, rows), out.block
-        body, after, rest = out.fresh(), out.fresh(), out.fresh()
-        out.jump(body)
-        out.start(body)
-        left = out.value(f"phi {bits_type} [{active}, {before}], [{rest}, {body}]")
-        act(resized(pack, out.value(f"call {bits_type} @llvm.cttz({bits_type} {left}, i1 true)"), bits_type, "i64"))
-        out.do(f"{rest} = and {bits_type} {left}, {out.value(f'sub {bits_type} {left}, 1')}")
-        out.branch(out.value(f"icmp ne {bits_type} {rest}, 0"), body, after)
+        active, preheader, body, after = _active_bits(pack, rows), out.block, out.next_block(), out.fresh()
+        left = out.phi(active.type, [(active, preheader)])
+        act(out.resize(out.intrinsic("cttz", left, TRUE), "i64"))
+        out.feed(left, rest := out.binary("and", left, out.binary("sub", left, 1)))
+        out.branch(out.compare("ne", rest, 0), body, after)
         out.start(after)
     else:
-        with out.count(0, rows * pack.width) as index:
+        with counted_loop(out, constant("i64", 0), constant("i64", rows * pack.width)) as index:
             act(index)
     if not results:
         return []
     whole = host_type(stored, pack.width)
-    places = [out.value(f"getelementptr {whole}, ptr {results}, i64 {row}") for row in range(rows)]
-    loaded = [out.value(f"load {whole}, ptr {place}, align 1") for place in places]
-    return [resized(pack, out.value(f"freeze {whole} {value}"), stored, result, pack.width) for value in loaded]
+    loaded = [out.load(whole, out.element(whole, results, row), 1) for row in range(rows)]
+    return [resized(out, out.freeze(value), result) for value in loaded]

@@ -4,31 +4,32 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.builder import Case
 from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain, load_record, store_record
 from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.structures import Case, first_that_holds
 from anyspv.codegen.ir import Node
+from anyspv.llvm.ir.builder import NOTHING
+from anyspv.llvm.ir.constants import TRUE, poison, zero
+from anyspv.llvm.ir.model import Value
 
-SPARE_WORD = "%scratch"  # where idle lanes read and write
+SPARE_WORD = Value("ptr", "%scratch")  # where idle lanes read and write
 
 
-def scalar_access(pack: Pack, node: Node, operands: Sequence[str]) -> str:
-    access, type_ = node.attr, host_type(accessed_type(node))
-    manner = f"{'atomic' if access.ordering else ''} {'volatile' if access.volatile else ''}"
-    place = f"ptr {operands[0]} {access.ordering}, align {access.alignment}"
+def scalar_access(pack: Pack, node: Node, operands: Sequence[Value]) -> Value:
+    manner = node.attr.alignment, node.attr.volatile, node.attr.ordering
     if node.op == "load":
-        return pack.out.value(f"load {manner} {type_}, {place}")
-    pack.out.do(f"store {manner} {type_} {operands[1]}, {place}")
-    return ""
+        return pack.out.load(host_type(node.type), operands[0], *manner)
+    pack.out.store(operands[1], operands[0], *manner)
+    return NOTHING
 
 
-def _once_a_row(pack: Pack, node: Node) -> list[str]:
+def _once_a_row(pack: Pack, node: Node) -> list[Value]:
     rows, results = pack.rows_of(*node.args), []
     for row in rows:
         address, *value = (pack.scalar(arg, row) for arg in node.args)
-        address = pack.out.select(pack.row_is_active(pack.mask, row, len(rows)), "ptr", address, SPARE_WORD)
+        address = pack.out.select(pack.row_is_active(pack.mask, row, len(rows)), address, SPARE_WORD)
         results.append(scalar_access(pack, node, [address, *value]))
     return results
 
@@ -41,74 +42,71 @@ class _Access:
         self.type = host_type(accessed_type(node))
         self.whole = host_type(self.type, pack.width)
         self.size, self.stride = ir.size_of(self.type), pack.lanes[self.address].stride
-        self.align = f"align {min(node.attr.alignment, self.size)}"
+        self.alignment = min(node.attr.alignment, self.size)
         self.rows = pack.rows_of(*node.args)
         self.stored = [pack.vector(node.args[1], row) for row in self.rows] if node.op == "store" else []
 
-    def in_each_row(self, way: Callable[[int], str]) -> Callable[[], list[str]]:
-        return lambda: [result for row in self.rows if (result := way(row))]
+    def in_each_row(self, way: Callable[[int], Value]) -> Callable[[], list[Value]]:
+        return lambda: [result for row in self.rows if (result := way(row)) != NOTHING]
 
-    def lane_by_lane(self) -> list[str]:
+    def lane_by_lane(self) -> list[Value]:
         action = partial(scalar_access, self.pack, self.node)
         return for_each_lane(self.pack, self.node.args, len(self.rows), self.node.type, action)
 
-    def in_order(self, vector: str, whole: str) -> str:
+    def in_order(self, vector: Value) -> Value:
         """Between lane order and memory order."""
-        backwards = range(self.pack.width - 1, -1, -1)
-        return vector if self.stride == self.size else self.out.shuffle(whole, vector, "poison", backwards)
+        return vector if self.stride == self.size else self.out.shuffle(vector, None, range(self.pack.width)[::-1])
 
-    def lowest_address(self, row: int) -> str:
+    def lowest_address(self, row: int) -> Value:
         return self.out.offset(self.pack.scalar(self.address, row), min(0, (self.stride or 0) * (self.pack.width - 1)))
 
-    def contiguous(self, row: int) -> str:
-        place = f"ptr {self.lowest_address(row)}, {self.align}"
+    def contiguous(self, row: int) -> Value:
+        address = self.lowest_address(row)
         if not self.stored:
-            return self.in_order(self.out.value(f"load {self.whole}, {place}"), self.whole)
-        self.out.do(f"store {self.whole} {self.in_order(self.stored[row], self.whole)}, {place}")
-        return ""
+            return self.in_order(self.out.load(self.whole, address, self.alignment))
+        self.out.store(self.in_order(self.stored[row]), address, self.alignment)
+        return NOTHING
 
-    def masked(self, row: int) -> str:
-        mask = self.in_order(self.pack.active(self.pack.mask, row, len(self.rows)), self.pack.mask_type)
-        place = f"ptr {self.align} {self.lowest_address(row)}, {self.pack.mask_type} {mask}"
-        if not self.stored:
-            loaded = self.out.value(f"call {self.whole} @llvm.masked.load({place}, {self.whole} zeroinitializer)")
-            return self.in_order(loaded, self.whole)
-        self.out.do(
-            f"call void @llvm.masked.store({self.whole} {self.in_order(self.stored[row], self.whole)}, {place})"
-        )
-        return ""
+    def read(self, how: str, where: Value, mask: Value) -> Value:
+        operands, attributes = [where, mask, zero(self.whole)], [[f"align {self.alignment}"], [], []]
+        return self.out.call(self.whole, f"@llvm.masked.{how}", operands, operand_attributes=attributes)
 
-    def broadcast(self, row: int) -> str:
+    def write(self, how: str, value: Value, where: Value, mask: Value) -> Value:
+        attributes = [[], [f"align {self.alignment}"], []]
+        return self.out.call("void", f"@llvm.masked.{how}", [value, where, mask], operand_attributes=attributes)
+
+    def masked(self, row: int) -> Value:
+        mask, address = self.in_order(self.pack.active(self.pack.mask, row, len(self.rows))), self.lowest_address(row)
+        if self.stored:
+            return self.write("store", self.in_order(self.stored[row]), address, mask)
+        return self.in_order(self.read("load", address, mask))
+
+    def broadcast(self, row: int) -> Value:
         loaded = scalar_access(self.pack, self.node, [self.pack.scalar(self.address, row)])
-        return self.out.splat(self.type, loaded, self.pack.width)
+        return self.out.splat(loaded, self.pack.width)
 
-    def spaced(self, row: int) -> str:
-        out, first, result = self.out, self.pack.scalar(self.address, row), "poison"
+    def spaced(self, row: int) -> Value:
+        out, first, result = self.out, self.pack.scalar(self.address, row), poison(self.whole)
         for lane in range(self.pack.width):
-            operands = [out.offset(first, lane * (self.stride or 0))]
-            operands += (
-                [out.value(f"extractelement {self.whole} {self.stored[row]}, i32 {lane}")] if self.stored else []
-            )
-            if loaded := scalar_access(self.pack, self.node, operands):
-                result = out.value(f"insertelement {self.whole} {result}, {self.type} {loaded}, i32 {lane}")
-        return "" if self.stored else result
+            address = out.offset(first, lane * (self.stride or 0))
+            if self.stored:
+                result = scalar_access(self.pack, self.node, [address, out.extract(self.stored[row], lane)])
+            else:
+                result = out.insert(result, scalar_access(self.pack, self.node, [address]), lane)
+        return result
 
-    def scattered(self, row: int) -> str:
+    def scattered(self, row: int) -> Value:
         pack, out = self.pack, self.out
-        pointers, addresses = host_type("ptr", pack.width), pack.vector(self.address, row)
-        mask = pack.active(pack.mask, row, len(self.rows))
+        addresses, mask = pack.vector(self.address, row), pack.active(pack.mask, row, len(self.rows))
         if pack.mask.rows and not pack.target.has_masked_gather(self.size, pack.width):
             # Otherwise LLVM would test and branch for every lane.
-            spare = out.splat("ptr", SPARE_WORD, pack.width)
-            addresses = out.value(f"select {pack.mask_type} {mask}, {pointers} {addresses}, {pointers} {spare}")
-            mask = "splat (i1 true)"
-        place = f"{pointers} {self.align} {addresses}, {pack.mask_type} {mask}"
-        if not self.stored:
-            return out.value(f"call {self.whole} @llvm.masked.gather({place}, {self.whole} zeroinitializer)")
-        out.do(f"call void @llvm.masked.scatter({self.whole} {self.stored[row]}, {place})")
-        return ""
+            addresses = out.select(mask, addresses, out.splat(SPARE_WORD, pack.width))
+            mask = out.splat(TRUE, pack.width)
+        if self.stored:
+            return self.write("scatter", self.stored[row], addresses, mask)
+        return self.read("gather", addresses, mask)
 
-    def way_for_all_lanes(self, stride: int) -> Callable[[int], str] | None:
+    def way_for_all_lanes(self, stride: int) -> Callable[[int], Value] | None:
         if abs(stride) == self.size:
             return self.contiguous
         if self.stored and not stride:
@@ -119,10 +117,10 @@ class _Access:
         """The ways to try, fastest first."""
         pack = self.pack
         if not is_plain(self.node):
-            return [("true", self.lane_by_lane)]
+            return [(TRUE, self.lane_by_lane)]
         if self.stride is None:
             unrolled = not self.stored or not pack.mask.rows or pack.target.has_mask_registers
-            return [("true", self.in_each_row(self.scattered) if unrolled else self.lane_by_lane)]
+            return [(TRUE, self.in_each_row(self.scattered) if unrolled else self.lane_by_lane)]
         holds = self.out.all_of(pack.guard(self.address, row) for row in self.rows)
         cases: list[Case] = []
         if self.stride == 0 and not self.stored and (len(pack.mask.rows) <= 1 or len(self.rows) == 1):
@@ -131,7 +129,7 @@ class _Access:
             cases.append((self.out.all_of([holds, pack.mask.all]), self.in_each_row(way)))
         if pack.mask.rows and abs(self.stride) == self.size and pack.target.has_masked_access(self.size, pack.width):
             cases.append((holds, self.in_each_row(self.masked)))
-        return [*cases, ("true", self.lane_by_lane)]
+        return [*cases, (TRUE, self.lane_by_lane)]
 
 
 def write_access(pack: Pack, node: Node) -> None:
@@ -139,7 +137,7 @@ def write_access(pack: Pack, node: Node) -> None:
         pack.scalars[node] = _once_a_row(pack, node)
     else:
         access = _Access(pack, node)
-        pack.vectors[node] = pack.out.first_that_holds(access.cases(), access.whole)
+        pack.vectors[node] = first_that_holds(pack.out, access.cases())
 
 
 def write_record(pack: Pack, record: Record) -> None:
@@ -147,7 +145,7 @@ def write_record(pack: Pack, record: Record) -> None:
     nodes = list(record.fields)
     rows = pack.rows_of(*(arg for node in nodes for arg in node.args))
 
-    def together() -> list[str]:
+    def together() -> list[Value]:
         if nodes[0].op == "load":
             return [
                 part for parts in zip(*(load_record(pack, record, row) for row in rows), strict=True) for part in parts
@@ -156,11 +154,10 @@ def write_record(pack: Pack, record: Record) -> None:
             store_record(pack, record, row)
         return []
 
-    def apart() -> list[str]:
+    def apart() -> list[Value]:
         return [part for node in nodes for part in _Access(pack, node).lane_by_lane()]
 
     holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
-    whole = host_type(accessed_type(nodes[0]), pack.width)
-    parts = pack.out.first_that_holds([(holds, together), ("true", apart)], whole)
+    parts = first_that_holds(pack.out, [(holds, together), (TRUE, apart)])
     for number, node in enumerate(nodes):
         pack.vectors[node] = parts[number * len(rows) : (number + 1) * len(rows)]

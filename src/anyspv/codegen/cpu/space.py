@@ -4,13 +4,17 @@ The generated loops give `id.D`, a work-item's place along each dimension, and `
 these are its local id and its work-group; otherwise `id.D` spans the whole range.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SMALL_RANGE
-from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE, PURE
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import pointer
+from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE, PURE, Primitives
 
 _LARGEST = (1 << 63) - 2
 _LARGEST_GROUP = 1 << 16
@@ -43,94 +47,76 @@ class Space:
             limits[f"launch.local.{d}"] = limits[f"launch.group.{d}"] = _LARGEST_GROUP
         return limits
 
-    def declarations(self) -> str:
-        lines = [f"declare range(i64 0, {most + 1}) i64 @anyspv.{name}() {PURE}" for name, most in self.limits.items()]
-        return "\n".join([*lines, f"declare ptr @anyspv.scratch() {PURE}"])
+    def _word(self, f: Builder, name: str) -> Value:
+        """A launch word, or a primitive of the loops."""
+        primitive = f"launch.{name}" if name in LAUNCH_WORDS else name
+        if (known := 0 if self.limits[primitive] == 0 else self.facts.get(name)) is not None:
+            return constant("i64", known)
+        bounded = [f"range(i64 0, {self.limits[primitive] + 1})"]
+        f.declare("i64", f"@anyspv.{primitive}", [], flags=bounded, attributes=PURE)
+        return f.call("i64", f"@anyspv.{primitive}")
 
-    def _fetch(self, **names: str) -> str:
-        """Instructions that put each launch word or primitive in the register named by its keyword."""
-        lines = []
-        for register, name in names.items():
-            primitive = f"launch.{name}" if name in LAUNCH_WORDS else name
-            known = 0 if self.limits[primitive] == 0 else self.facts.get(name)
-            value = f"call i64 @anyspv.{primitive}()" if known is None else f"add i64 0, {known}"
-            lines.append(f"%{register} = {value}\n")
-        return "".join(lines)
-
-    def _local_id(self, d: int) -> str:
-        """Sets %local, %size and %group."""
+    def _local_id(self, d: int, f: Builder) -> Value:
         if not self.grouped:
-            fetch = self._fetch(id=f"id.{d}", size=f"local.{d}")
-            return fetch + "%local = urem i64 %id, %size\n%group = udiv i64 %id, %size\n"
-        group = (
-            self._fetch(size=f"local.{d}", first=f"first.{d}", unit=f"unit.{d}") + "%group = add i64 %first, %unit\n"
-        )
+            return f.binary("urem", self._word(f, f"id.{d}"), self._word(f, f"local.{d}"))
         if not self.flat:
-            return group + self._fetch(local=f"id.{d}")
-        fetch = group + self._fetch(id="id.0", x="group.0", y="group.1", own=f"group.{d}")
-        before = ("1, 1", "%x, 1", "%x, %y")[d]
-        return f"{fetch}%before = mul i64 {before}\n%steps = udiv i64 %id, %before\n%local = urem i64 %steps, %own\n"
+            return self._word(f, f"id.{d}")
+        before = f.fold("mul", [self._word(f, f"group.{n}") for n in range(d)] or [constant("i64", 1)])
+        return f.binary("urem", f.binary("udiv", self._word(f, "id.0"), before), self._word(f, f"group.{d}"))
 
-    def _global_id(self, d: int) -> str:
+    def _group_id(self, d: int, f: Builder) -> Value:
         if self.grouped:
-            place = self._local_id(d) + "%start = mul nuw i64 %group, %size\n%place = add nuw i64 %start, %local\n"
+            return f.binary("add", self._word(f, f"first.{d}"), self._word(f, f"unit.{d}"))
+        return f.binary("udiv", self._word(f, f"id.{d}"), self._word(f, f"local.{d}"))
+
+    def _global_id(self, d: int, f: Builder) -> Value:
+        if self.grouped:
+            size, group, local = self._word(f, f"local.{d}"), self._group_id(d, f), self._local_id(d, f)
+            place = f.binary("add", f.binary("mul", group, size, ["nuw"]), local, ["nuw"])
         else:
-            place = self._fetch(place=f"id.{d}")
-        return f"{place}{self._fetch(offset=f'offset.{d}')}%result = add i64 %place, %offset\nret i64 %result"
+            place = self._word(f, f"id.{d}")
+        return f.binary("add", place, self._word(f, f"offset.{d}"))
 
-    def _local_size(self, d: int) -> str:
+    def _local_size(self, d: int, f: Builder) -> Value:
+        size = self._word(f, f"{'group' if self.grouped else 'local'}.{d}")
         if self.grouped or "uniform" in self.facts:
-            return self._fetch(size=f"{'group' if self.grouped else 'local'}.{d}") + "ret i64 %size"
-        return self._local_id(d) + self._fetch(all=f"global.{d}") + _WHAT_IS_LEFT
+            return size
+        start = f.binary("mul", self._group_id(d, f), size)
+        return f.intrinsic("umin", f.binary("sub", self._word(f, f"global.{d}"), start), size)
 
-    def bodies(self) -> dict[str, str]:
-        """LLVM IR for the primitives of llvm/primitives.py that need no special code generation."""
-        bodies = {
-            "work_dim": self._fetch(count="dimensions") + "%result = trunc i64 %count to i32\nret i32 %result",
-            "subgroup_max_size": f"ret i32 {self.subgroup_size}",
-            "unreachable": "ret void",
-            "space_of": self._fetch(private="items_start", end="scratch_size") + _SPACE_OF,
+    def _group_count(self, d: int, f: Builder) -> Value:
+        last = f.binary("sub", self._word(f, f"global.{d}"), 1)
+        return f.binary("add", f.binary("udiv", last, self._word(f, f"local.{d}")), 1)
+
+    def _space_of(self, f: Builder, address: Value) -> Value:
+        private, end = self._word(f, "items_start"), self._word(f, "scratch_size")
+        scratch = f.reinterpret(f.external("ptr", "@anyspv.scratch", [], PURE), "i64")
+        at = f.binary("sub", f.reinterpret(address, "i64"), scratch)
+        ours = f.compare("ult", at, end)
+        return f.select(ours, f.select(f.compare("ult", at, private), constant("i32", LOCAL), PRIVATE), GLOBAL)
+
+    def primitives(self) -> Primitives:
+        """Those of llvm/primitives.py that need no special code generation."""
+        primitives: dict[str, Callable[..., Value | None]] = {
+            "work_dim": lambda f: f.resize(self._word(f, "dimensions"), "i32"),
+            "subgroup_max_size": lambda f: constant("i32", self.subgroup_size),
+            "unreachable": lambda f: None,
+            "space_of": self._space_of,
+            "program_data": lambda f: f.reinterpret(self._word(f, "program_data"), pointer(GLOBAL)),
+            "print_buffer": lambda f: f.reinterpret(self._word(f, "print_buffer"), pointer(GLOBAL)),
         }
-        for name in ("program_data", "print_buffer"):
-            pointer = "%pointer = inttoptr i64 %address to ptr addrspace(1)\nret ptr addrspace(1) %pointer"
-            bodies[name] = self._fetch(address=name) + pointer
         for d in range(3):
-            sizes = self._fetch(all=f"global.{d}", size=f"local.{d}", offset=f"offset.{d}")
-            bodies |= {
-                f"global_id.{d}": self._global_id(d),
-                f"local_id.{d}": self._local_id(d) + "ret i64 %local",
-                f"group_id.{d}": self._local_id(d) + "ret i64 %group",
-                f"global_size.{d}": sizes + "ret i64 %all",
-                f"local_size.{d}": self._local_size(d),
-                f"enqueued_local_size.{d}": sizes + "ret i64 %size",
-                f"global_offset.{d}": sizes + "ret i64 %offset",
-                f"group_count.{d}": sizes + _GROUP_COUNT,
+            primitives |= {
+                f"global_id.{d}": partial(self._global_id, d),
+                f"local_id.{d}": partial(self._local_id, d),
+                f"group_id.{d}": partial(self._group_id, d),
+                f"local_size.{d}": partial(self._local_size, d),
+                f"group_count.{d}": partial(self._group_count, d),
+                f"global_size.{d}": partial(self._word, name=f"global.{d}"),
+                f"enqueued_local_size.{d}": partial(self._word, name=f"local.{d}"),
+                f"global_offset.{d}": partial(self._word, name=f"offset.{d}"),
             }
-        return bodies
-
-
-_WHAT_IS_LEFT = """\
-%start = mul i64 %group, %size
-%left = sub i64 %all, %start
-%own = call i64 @llvm.umin(i64 %left, i64 %size)
-ret i64 %own"""
-
-_GROUP_COUNT = """\
-%last = sub i64 %all, 1
-%before = udiv i64 %last, %size
-%count = add i64 %before, 1
-ret i64 %count"""
-
-_SPACE_OF = f"""\
-%scratch = call ptr @anyspv.scratch()
-%start = ptrtoint ptr %scratch to i64
-%address = ptrtoint ptr addrspace(4) %argument to i64
-%at = sub i64 %address, %start
-%ours = icmp ult i64 %at, %end
-%shared = icmp ult i64 %at, %private
-%part = select i1 %shared, i32 {LOCAL}, i32 {PRIVATE}
-%space = select i1 %ours, i32 %part, i32 {GLOBAL}
-ret i32 %space"""
+        return primitives
 
 
 def choose_space(

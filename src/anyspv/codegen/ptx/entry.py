@@ -3,13 +3,16 @@
 import re
 
 from anyspv.codegen.ptx.layout import LOCAL_ALIGNMENT, Promises, Slot, slots
+from anyspv.codegen.ptx.lowering import DYNAMIC_SHARED
 from anyspv.codegen.ptx.primitives import LAUNCH
-from anyspv.codegen.ptx.rewrite import DYNAMIC_SHARED
-from anyspv.llvm.primitives import KERNEL_SYMBOL
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import array, pointer
+from anyspv.llvm.lowering.body import stored_as
+from anyspv.llvm.primitives import GLOBAL, KERNEL_SYMBOL
 from anyspv.spirv.signature import Parameter, Signature
 
-_HEADER = re.compile(rf"^define internal void @{re.escape(KERNEL_SYMBOL)}\((.*)\)[^()]*$", re.MULTILINE)
-_TYPE = re.compile(r"ptr addrspace\(1\)|<[^>]*>|\w+")
 _MAX_NAME = 1000
 
 
@@ -18,49 +21,47 @@ def entry_name(kernel: str) -> str:
     return "anyspv_" + re.sub(r"[^A-Za-z0-9]", "_", kernel[:_MAX_NAME])
 
 
-def _bytes(slot: Slot, name: str) -> str:
+def _in_place(slot: Slot) -> list[str]:
     """A grid constant is read where it lies, with no copy for each thread."""
-    return f'ptr byval([{slot.size} x i8]) align {slot.alignment} readonly "nvvm.grid_constant" {name}'
+    return [f"byval({array(slot.size)})", f"align {slot.alignment}", "readonly", '"nvvm.grid_constant"']
 
 
-def _receive(parameter: Parameter, slot: Slot, declared: str, alignment: int, lines: list[str]) -> tuple[str, str]:
-    """The entry's parameter, and the kernel's argument, given how the kernel declares it."""
-    name, type_ = f"%p{parameter.index}", _TYPE.findall(declared)[0]
-    if parameter.kind == "struct":
-        return _bytes(slot, name), f"ptr {name}"
+def _receive(f: Builder, parameter: Parameter, slot: Slot, type_: str) -> tuple[Value, list[str], Value]:
+    """The entry's parameter, its attributes, and the kernel's argument, which has that type."""
     if parameter.kind == "buffer":
-        own = f"ptr addrspace(1){' noalias' * ('noalias' in declared)} align {alignment} {name}"
-        conversion = f"{'addrspacecast' if type_ == 'ptr' else 'bitcast'} ptr addrspace(1) {name} to {type_}"
-    elif parameter.kind == "local":
-        lines.append(f"{name}.aligned = and i64 {name}, -{LOCAL_ALIGNMENT}")  # tells LLVM what holds already
-        own, conversion = f"i64 {name}", f"getelementptr i8, ptr {DYNAMIC_SHARED}, i64 {name}.aligned"
-    elif parameter.type.scalar.kind == "bool":  # a byte for each lane
-        own, stored = _bytes(slot, name), type_.replace("i1", "i8")
-        lines.append(f"{name}.bytes = load {stored}, ptr {name}, align {slot.alignment}")
-        conversion = f"icmp ne {stored} {name}.bytes, zeroinitializer"
-    elif parameter.kind == "vector":
-        own, conversion = _bytes(slot, name), f"load {type_}, ptr {name}, align {slot.alignment}"
-    else:
-        return f"{type_} {name}", f"{type_} {name}"
-    lines.append(f"{name}.value = {conversion}")
-    return own, f"{type_} {name}.value"
+        return (own := f.register(pointer(GLOBAL))), [], f.reinterpret(own, type_)
+    if parameter.kind == "local":  # the mask tells LLVM what holds already
+        return (own := f.register("i64")), [], f.offset(DYNAMIC_SHARED, f.binary("and", own, -LOCAL_ALIGNMENT))
+    if parameter.kind == "struct":
+        return (own := f.register("ptr")), _in_place(slot), own
+    if parameter.kind != "vector" and type_ != "i1":
+        return (own := f.register(type_)), [], own
+    value = f.load(stored_as(type_), own := f.register("ptr"), slot.alignment)
+    return own, _in_place(slot), value if value.type == type_ else f.compare("ne", value, 0)
 
 
-def entry_text(text: str, signature: Signature, promises: Promises) -> str:
-    """`text` is the rewritten module."""
-    local_size, alignment = promises
-    (header,) = _HEADER.findall(text)
+def define_entry(module: ll.Module, signature: Signature, promises: Promises) -> None:
+    """`module` has been lowered."""
+    f, kernel = Builder(module), module.functions[KERNEL_SYMBOL]
     *own_slots, launch = slots(signature)
-    remaining = iter(own_slots)
-    parameters, arguments = [], [f"ptr {LAUNCH}"]
-    lines: list[str] = []
-    for parameter, declared in zip(signature.parameters, header.split(", ")[1:], strict=True):
-        if parameter.size:
-            own, argument = _receive(parameter, next(remaining), declared, alignment, lines)
-            parameters.append(own)
-        arguments.append(argument if parameter.size else f"ptr {LAUNCH}")
-    parameters.append(_bytes(launch, LAUNCH))
-    required = f'"nvvm.reqntid"="{",".join(map(str, local_size))}"' if local_size else ""
-    start = f"define ptx_kernel void @{entry_name(signature.name)}({', '.join(parameters)}) convergent {required} {{"
-    call = f"call void @{KERNEL_SYMBOL}({', '.join(arguments)}) alwaysinline"
-    return "\n".join([start, *lines, call, "ret void", "}\n"])
+    remaining, parameters, arguments = iter(own_slots), {}, [LAUNCH]
+    for at, parameter in enumerate(signature.parameters, 1):
+        if not parameter.size:
+            arguments.append(LAUNCH)
+            continue
+        own, parameters[own], argument = _receive(f, parameter, next(remaining), kernel.parameters[at].type)
+        if parameter.kind == "buffer":
+            parameters[own] += [*kernel.parameter_attributes[at], f"align {promises.pointer_alignment}"]
+        arguments.append(argument)
+    parameters[LAUNCH] = _in_place(launch)
+    f.call("void", KERNEL_SYMBOL, arguments, attributes="alwaysinline")
+    f.ret()
+    required = f' "nvvm.reqntid"="{",".join(map(str, promises.local_size))}"' if promises.local_size else ""
+    f.define(
+        f"@{entry_name(signature.name)}",
+        "void",
+        list(parameters),
+        flags=["ptx_kernel"],
+        parameter_attributes=list(parameters.values()),
+        attributes=f"convergent{required}",
+    )

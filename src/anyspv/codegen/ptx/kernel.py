@@ -3,21 +3,21 @@
 import json
 import math
 import os
-import re
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from anyspv import cache, worker
 from anyspv.codegen.ptx import layout
 from anyspv.codegen.ptx.backend import emit_ptx
-from anyspv.codegen.ptx.entry import entry_name, entry_text
+from anyspv.codegen.ptx.entry import define_entry, entry_name
 from anyspv.codegen.ptx.layout import Promises
 from anyspv.codegen.ptx.libdevice import call_libdevice, find_libdevice
-from anyspv.codegen.ptx.rewrite import for_nvptx
+from anyspv.codegen.ptx.lowering import lower_for_nvptx
 from anyspv.environments.cuda import MAX_THREADS, WARP_SIZE, compute_capability, cuda_environment
 from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import program_data
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
@@ -26,7 +26,7 @@ LAYOUT_VERSION = 1
 COMPILE_SECONDS = 600
 
 _TARGETS = (70, 72, 75, 80, 86, 87, 89, 90)  # a later GPU runs the PTX of an earlier one
-_WORK_GROUP_USE = re.compile(r"@anyspv\.(local_|enqueued_|group_|subgroup|barrier)|addrspace\(3\)| asm ")
+_WORK_GROUP_USE = ("local_", "enqueued_", "group_", "subgroup", "barrier")
 _NO_PROMISES = Promises()
 
 
@@ -68,8 +68,9 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
     code = translate_kernel(module, name, max_subgroups=MAX_THREADS // WARP_SIZE)
     signature, data = module.kernels[name], program_data(module)
     promises = promises._replace(local_size=signature.required_local_size or promises.local_size)
-    text, uses_libdevice = call_libdevice(code.text) if libdevice else (code.text, False)
-    text, static_bytes, reserved_bytes = for_nvptx(text)
+    uses, uses_libdevice = code.uses, bool(libdevice) and call_libdevice(code)
+    static_bytes, reserved_bytes = lower_for_nvptx(code)
+    asks_for_group = any(name.startswith(_WORK_GROUP_USE) for name in uses.primitives)
     _require_fit(module, signature, capability, static_bytes + reserved_bytes)
     described = {
         "version": LAYOUT_VERSION,
@@ -78,15 +79,15 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
         "target": f"sm_{max(n for n in _TARGETS if divmod(n, 10) <= capability)}",
         "libdevice": uses_libdevice,
         "local_size": promises.local_size and list(promises.local_size),
-        "uses_work_groups": bool(_WORK_GROUP_USE.search(code.text)),
+        "uses_work_groups": asks_for_group or uses.local_memory or uses.assembly,
         "pointer_alignment": promises.pointer_alignment,
         **layout.describe_arguments(signature),
         "shared_memory": {"static": static_bytes, "reserved": reserved_bytes, "alignment": layout.LOCAL_ALIGNMENT},
         "program_data": {"image": data.image.hex(), "alignment": data.alignment, "relocations": [*data.relocations]},
         "printf": {"buffer_bytes": printing.BUFFER_BYTES if code.formats else 0, "formats": list(code.formats)},
     }
-    whole = f"{text}\n{entry_text(text, signature, promises)}"
-    return Source(whole, libdevice if uses_libdevice else None, described)
+    define_entry(code.module, signature, promises)
+    return Source(module_text(code.module), libdevice if uses_libdevice else None, described)
 
 
 def compile_kernel(module: Module, name: str, architecture: str, promises: Promises = _NO_PROMISES) -> PtxKernel:

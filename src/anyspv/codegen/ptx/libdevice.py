@@ -3,8 +3,10 @@
 It uses the GPU's special-function units, which a device-neutral library cannot.
 """
 
-import re
 from functools import cache
+
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.kernel import KernelCode
 
 _PRECISE = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh cospi erf erfc exp exp2 exp10 expm1 fmod hypot
     log log2 log10 log1p pow remainder rsqrt sin sinh sinpi tan tanh tgamma"""
@@ -20,13 +22,6 @@ _SYMBOLS = {
     ("native_divide", "float"): "__nv_fast_fdividef",
 }
 
-# A scalar function of ours, whose one or two operands are of its result's type. Vector forms call these.
-_FUNCTION = re.compile(
-    r"^(?P<header>define internal (?P<type>float|double) @library\.(?P<name>\w+)[\w.]*"
-    r"\((?P<parameters>(?P=type) %p0(?:, (?P=type) %p1)?)\)[^\n]*)\n.*?^}$",
-    re.MULTILINE | re.DOTALL,
-)
-
 
 @cache
 def find_libdevice() -> str | None:
@@ -39,15 +34,13 @@ def find_libdevice() -> str | None:
         return None
 
 
-def call_libdevice(text: str) -> tuple[str, bool]:
-    """The text with our functions' bodies replaced, and whether any was."""
-    declarations: dict[str, str] = {}
-
-    def replace(found: re.Match[str]) -> str:
-        if (symbol := _SYMBOLS.get((found["name"], found["type"]))) is None:
-            return found[0]
-        callee = f"{found['type']} @{symbol}({found['parameters']})"
-        declarations[symbol] = f"declare {callee}"
-        return f"{found['header']}\n  %result = call {callee}\n  ret {found['type']} %result\n}}"
-
-    return "\n".join([_FUNCTION.sub(replace, text), *declarations.values()]), bool(declarations)
+def call_libdevice(code: KernelCode) -> bool:
+    """Replace the bodies of our scalar functions, which the vector forms call. Returns whether there was any."""
+    found = False
+    for symbol, instruction in code.library.items():
+        ours = code.module.functions[symbol]
+        if theirs := _SYMBOLS.get((instruction, ours.type)):
+            f = Builder(code.module)
+            f.ret(f.external(ours.type, f"@{theirs}", ours.parameters))
+            ours.blocks, found = f.blocks, True
+    return found

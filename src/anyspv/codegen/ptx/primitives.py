@@ -1,75 +1,63 @@
 """The primitives of llvm/primitives.py, in terms of NVPTX's intrinsics and the launch record at `%launch`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial
 
 from anyspv.codegen.ptx.layout import LAUNCH_OFFSETS
 from anyspv.codegen.ptx.warps import special_register, warp_primitive
 from anyspv.environments.cuda import WARP_SIZE
-from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import pointer
+from anyspv.llvm.primitives import GLOBAL, LOCAL, PER_DIMENSION, PRIVATE, Primitives
 
-LAUNCH = "%anyspv.launch"
+LAUNCH = Value("ptr", "%anyspv.launch")
 
 _REGISTERS = {"local_id": "tid", "local_size": "ntid", "enqueued_local_size": "ntid"}
 
 
-def _field(result: str, name: str, index: int = 0, type_: str = "i64") -> Iterator[str]:
-    yield f"{result}.at = getelementptr i8, ptr {LAUNCH}, i64 {LAUNCH_OFFSETS[name] + 8 * index}"
-    yield f"{result} = load {type_}, ptr {result}.at, align 8"
+def _field(f: Builder, name: str, index: int = 0, type_: str = "i64") -> Value:
+    return f.load(type_, f.offset(LAUNCH, LAUNCH_OFFSETS[name] + 8 * index), 8)
 
 
-def _register(result: str, name: str, dimension: int) -> Iterator[str]:
-    axis = "xyz"[dimension]
-    yield f"{result}.narrow = {special_register(f'{name}.{axis}')}"
-    yield f"{result} = zext i32 {result}.narrow to i64"
+def _per_dimension(name: str, dimension: int, f: Builder) -> Value:
+    def register(name: str) -> Value:
+        return f.resize(special_register(f, f"{name}.{'xyz'[dimension]}"), "i64")
+
+    def exact(op: str, left: Value, right: Value) -> Value:
+        return f.binary(op, left, right, ["nuw", "nsw"])
+
+    if name == "group_id":
+        return exact("add", register("ctaid"), _field(f, "first_group", dimension))
+    if name == "global_id":
+        block, size, thread = register("ctaid"), register("ntid"), register("tid")
+        return exact("add", _field(f, "first_id", dimension), exact("add", exact("mul", block, size), thread))
+    return register(_REGISTERS[name]) if name in _REGISTERS else _field(f, name, dimension)
 
 
-def _per_dimension(name: str, dimension: int) -> Iterator[str]:
-    if name in _REGISTERS:
-        yield from _register("%result", _REGISTERS[name], dimension)
-    elif name == "group_id":
-        yield from _register("%block", "ctaid", dimension)
-        yield from _field("%first", "first_group", dimension)
-        yield "%result = add nuw nsw i64 %first, %block"
-    elif name == "global_id":
-        for result, register in (("%block", "ctaid"), ("%size", "ntid"), ("%thread", "tid")):
-            yield from _register(result, register, dimension)
-        yield from _field("%first", "first_id", dimension)
-        yield "%before = mul nuw nsw i64 %block, %size"
-        yield "%within = add nuw nsw i64 %before, %thread"
-        yield "%result = add nuw nsw i64 %first, %within"
-    else:
-        yield from _field("%result", name, dimension)
+def _space_of(f: Builder, address: Value) -> Value:
+    shared, private = (f.external("i1", f"@llvm.nvvm.isspacep.{space}", [address]) for space in ("shared", "local"))
+    return f.select(shared, constant("i32", LOCAL), f.select(private, constant("i32", PRIVATE), GLOBAL))
 
 
-def _space_of() -> Iterator[str]:
-    yield "%shared = call i1 @llvm.nvvm.isspacep.shared(ptr %pointer)"
-    yield "%private = call i1 @llvm.nvvm.isspacep.local(ptr %pointer)"
-    yield f"%other = select i1 %private, i32 {PRIVATE}, i32 {GLOBAL}"
-    yield f"%result = select i1 %shared, i32 {LOCAL}, i32 %other"
+_PLAIN: Primitives = {
+    "barrier": lambda f: f.external("void", "@llvm.nvvm.barrier.cta.sync.aligned.all", [constant("i32", 0)]),
+    "unreachable": lambda f: None,  # a trap would ruin the context for every library in the process
+    "space_of": _space_of,
+    "subgroup_max_size": lambda f: constant("i32", WARP_SIZE),
+    "work_dim": partial(_field, name="work_dim", type_="i32"),
+    **{name: partial(_field, name=name, type_=pointer(GLOBAL)) for name in ("program_data", "print_buffer")},
+    **{f"{name}.{d}": partial(_per_dimension, name, d) for name in PER_DIMENSION for d in range(3)},
+}
 
 
-def _parts(name: str) -> tuple[str, str, list[str]]:
-    stem, _, rest = name.partition(".")
-    match stem:
-        case "subgroup" | "whole":
-            return warp_primitive(rest, whole=stem == "whole" or rest == "barrier")
-        case "barrier":
-            return "void", "", ["call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"]
-        case "unreachable":
-            return "void", "", []  # a trap would ruin the context for every library in the process
-        case "space_of":
-            return "i32", "ptr %pointer", list(_space_of())
-        case "subgroup_max_size":
-            return "i32", "", [f"%result = add i32 {WARP_SIZE}, 0"]
-        case "work_dim":
-            return "i32", "", list(_field("%result", name, type_="i32"))
-        case "program_data" | "print_buffer":
-            return "ptr addrspace(1)", "", list(_field("%result", name, type_="ptr addrspace(1)"))
-    return "i64", "", list(_per_dimension(stem, int(rest)))
-
-
-def definition(name: str) -> str:
-    """Of `@anyspv.NAME`, where "whole." stands for "subgroup." when every lane takes part."""
-    result, parameters, body = _parts(name)
-    header = f"define internal {result} @anyspv.{name}({parameters}) alwaysinline convergent nounwind {{"
-    return "\n".join([header, *body, "ret void" if result == "void" else f"ret {result} %result", "}"])
+def nvptx_primitives(used: Iterable[str]) -> Primitives:
+    """With `whole.NAME` beside each `subgroup.NAME`, for when every lane takes part."""
+    names = [name.removeprefix("subgroup.") for name in used if name.startswith("subgroup.")]
+    warps = {
+        f"{stem}.{name}": partial(warp_primitive, name, stem == "whole")
+        for name in names
+        for stem in ("subgroup", "whole")
+    }
+    return {**_PLAIN, **warps}

@@ -1,1 +1,1 @@
-"""Read LLVM's printed text into the kernel IR. llvmlite's object API hides predicates and element types."""
+"""From the LLVM IR that LLVM has simplified to the kernel IR. A vector or aggregate becomes a list of scalars."""

@@ -1,12 +1,13 @@
-"""Calls in LLVM's text: primitives, intrinsics and inline assembly."""
+"""Calls: primitives, intrinsics and inline assembly."""
 
-import re
 from functools import reduce
 
 from anyspv.codegen.ir import Block, Node
 from anyspv.codegen.reader import expand
-from anyspv.codegen.reader.syntax import Tokens, Type, scalars, unreadable
-from anyspv.codegen.reader.values import Values
+from anyspv.codegen.reader.layout import scalars
+from anyspv.codegen.reader.values import Values, unreadable
+from anyspv.llvm.ir.model import Instruction
+from anyspv.llvm.ir.types import aggregate
 
 INTRINSICS = {
     **dict.fromkeys(("fabs", "sqrt", "floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven"), 1),
@@ -20,23 +21,7 @@ INTRINSICS = {
 FLAGS = frozenset({"nsw", "nuw", "exact", "disjoint", "nneg"})
 FLAGS |= {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"}
 
-_TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?[ifp]\d+)+$")
 _HINTS = ("lifetime.", "assume", "experimental.noalias", "invariant.", "dbg.", "prefetch", "sideeffect", "donothing")
-
-
-def _arguments(values: Values, tokens: Tokens) -> tuple[list[list[Node]], int]:
-    """The arguments, and the least alignment among the pointers."""
-    tokens.expect("(")
-    arguments, alignments = [], []
-    while not tokens.accept(")"):
-        type_, alignment = tokens.type(), 1
-        while not values.starts_value(tokens.peek()):
-            if tokens.skip() == "align":
-                alignment = int(tokens.next())
-        arguments.append(values.value(tokens, type_))
-        if str(type_).startswith("ptr"):
-            alignments.append(alignment)
-    return arguments, min(alignments, default=1)
 
 
 def _lane(block: Block, name: str, type_: str, args: list[Node], flags: frozenset[str]) -> list[Node]:
@@ -51,7 +36,7 @@ def _lane(block: Block, name: str, type_: str, args: list[Node], flags: frozense
     raise unreadable(f"a call to llvm.{name}")
 
 
-def _intrinsic(block: Block, name: str, type_: Type, arguments: list[list[Node]], flags: frozenset[str]) -> list[Node]:
+def _intrinsic(block: Block, name: str, type_: str, arguments: list[list[Node]], flags: frozenset[str]) -> list[Node]:
     result = scalars(type_)[0]
     if name.startswith("vector.reduce."):
         op = name.removeprefix("vector.reduce.")
@@ -66,23 +51,19 @@ def _intrinsic(block: Block, name: str, type_: Type, arguments: list[list[Node]]
     return [node for member in zip(*lanes, strict=True) for node in member]
 
 
-def read_call(values: Values, tokens: Tokens) -> list[Node]:
-    flags = FLAGS.intersection(tokens.words_before_type())
-    type_ = tokens.type()
-    start = tokens.at
-    while tokens.peek() != "(":
-        tokens.next()
-    callee = " ".join(tokens.items[start : tokens.at])
-    if callee.removeprefix("@llvm.").startswith(_HINTS):
+def read_call(values: Values, inst: Instruction) -> list[Node]:
+    name = inst.intrinsic.removesuffix(".inline")
+    if name.startswith(_HINTS):
         return []
-    arguments, alignment = _arguments(values, tokens)
-    if callee.startswith("@llvm."):
-        name = _TYPE_SUFFIXES.sub("", callee.removeprefix("@llvm.")).removesuffix(".inline")
-        if name not in ("memset", "memcpy", "memmove"):
-            return _intrinsic(values.block, name, type_, arguments, flags)
+    arguments = [values[operand] for operand in inst.operands]
+    if name in ("memset", "memcpy", "memmove"):
+        alignment = min(map(inst.alignment_of, range(1 if name == "memset" else 2)))
         values.block = expand.fill_or_copy(values.block, name, [node for (node,) in arguments], alignment)
         return []
-    op = "asm" if callee.startswith("asm ") else "primitive" if callee.startswith("@anyspv.") else ""
-    if not op or not isinstance(type_, str) or any(len(argument) != 1 for argument in arguments):
-        raise unreadable(f"a call to {callee} with these operands")
-    return [values.block.add(op, type_, *(node for (node,) in arguments), attr=callee.removeprefix("@anyspv."))]
+    if name:
+        return _intrinsic(values.block, name, inst.type, arguments, FLAGS.intersection(inst.flags))
+    op = "asm" if inst.is_assembly else "primitive" if inst.callee.startswith("@anyspv.") else ""
+    if not op or aggregate(inst.type) or any(len(argument) != 1 for argument in arguments):
+        raise unreadable(f"a call to {inst.callee} with these operands")
+    operands = (node for (node,) in arguments)
+    return [values.block.add(op, inst.type, *operands, attr=inst.callee.removeprefix("@anyspv."))]

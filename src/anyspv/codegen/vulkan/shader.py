@@ -70,7 +70,7 @@ def _compile(module: Module, name: str, features: Features, limits: Limits) -> S
     translated = translate_kernel(module, name, max_subgroups=max_subgroups)
     signature, data = module.kernels[name], program_data(module)
     try:
-        code, layout = shader_for(to_kernel_ir(translated.text, signature), signature, features)
+        code, layout = shader_for(to_kernel_ir(translated.module, signature), signature, features)
         if (needed := layout["local_memory"]["static"]) > (limits.local_memory_bytes or needed):
             cause = f"its local variables take {needed} bytes, over the device's {limits.local_memory_bytes}"
             raise UnsupportedError(cause, remedy="use smaller tiles")

@@ -1,17 +1,16 @@
 """One use of an instruction: its operands and result as LLVM types them, and the function that results."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from anyspv.errors import UnsupportedError
-from anyspv.llvm.library.expression import Code, Value
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir import types
+from anyspv.llvm.ir.builder import NOTHING, Builder
+from anyspv.llvm.library.expression import Value
 from anyspv.llvm.library.scalars import BY_NAME, Scalar
 
 LANE_COUNTS = (1, 2, 3, 4, 8, 16)
-
-_VECTOR = re.compile(r"<(\d+) x (\w+)>")
-_POINTER = re.compile(r"ptr( addrspace\(\d+\))?")
 
 
 class Shape(NamedTuple):
@@ -21,15 +20,18 @@ class Shape(NamedTuple):
     lanes: int
 
     def __str__(self) -> str:
-        return self.scalar.name if self.lanes == 1 else f"<{self.lanes} x {self.scalar.name}>"
+        return types.vector(self.lanes * (self.lanes > 1), self.scalar.name)
 
 
 class Call:
     """What a family's function sees of an instruction. Each accessor refuses an operand of the wrong kind."""
 
-    def __init__(self, name: str, result: str, parameters: Sequence[str], literals: Sequence[int]) -> None:
+    def __init__(
+        self, module: ll.Module, name: str, result: str, parameters: Sequence[str], literals: Sequence[int]
+    ) -> None:
         self.name, self.result_type, self.parameters, self.literals = name, result, parameters, literals
-        self.code = Code()
+        self.code = Builder(module)
+        self._operands = [ll.Value(type, f"%p{index}") for index, type in enumerate(parameters)]
 
     def misfit(self) -> UnsupportedError:
         operands = ", ".join([*self.parameters, *map(str, self.literals)])
@@ -54,47 +56,28 @@ class Call:
 
     def lanes(self, index: int) -> list[Value]:
         """The components of an operand."""
-        return self._unpack(self.shape(index), f"%p{index}")
+        return self._unpack(self.shape(index), self._operands[index])
 
-    def pointer(self, index: int) -> str:
-        self.require(_POINTER.fullmatch(self.parameters[index]) is not None)
-        return f"{self.parameters[index]} %p{index}"
+    def pointer(self, index: int) -> ll.Value:
+        self.require(types.is_pointer(self.parameters[index]) and not types.lanes(self.parameters[index]))
+        return self._operands[index]
 
-    def advanced(self, index: int, offset: Value) -> str:
-        """A pointer operand, advanced by `offset` bytes."""
-        address = self.code.assign(f"getelementptr i8, {self.pointer(index)}, {offset}")
-        return f"{self.parameters[index]} {address}"
+    def load(self, shape: Shape, pointer: ll.Value) -> list[Value]:
+        return self._unpack(shape, self.code.load(str(shape), pointer, shape.scalar.width // 8))
 
-    def load(self, shape: Shape, pointer: str) -> list[Value]:
-        return self._unpack(shape, self.code.assign(f"load {shape}, {pointer}, align {shape.scalar.width // 8}"))
+    def store(self, lanes: Sequence[Value], pointer: ll.Value) -> None:
+        self.code.store(self.code.join([lane.raw for lane in lanes]), pointer, lanes[0].type.width // 8)
 
-    def store(self, lanes: Sequence[Value], pointer: str) -> None:
-        self.code.do(f"store {self._pack(lanes)}, {pointer}, align {lanes[0].type.width // 8}")
-
-    def define(self, symbol: str, result: Sequence[Value]) -> str:
-        """End the function by returning these lanes, or nothing if there are none, and give its text."""
-        returned = self._pack(result) if result else "void "
-        self.require(returned.startswith(f"{self.result_type} "))
-        self.code.do(f"ret {returned}")
-        parameters = ", ".join(f"{type} %p{index}" for index, type in enumerate(self.parameters))
-        head = f"define internal {self.result_type} {symbol}({parameters}) alwaysinline nounwind {{"
-        return "\n".join([head, *self.code.lines, "}\n"])
+    def define(self, symbol: str, result: Sequence[Value]) -> None:
+        """End the function by returning these lanes, or nothing if there are none."""
+        returned = self.code.join([lane.raw for lane in result]) if result else NOTHING
+        self.require(returned.type == self.result_type)
+        self.code.ret(returned)
+        self.code.define(symbol, returned.type, self._operands, flags=["internal"], attributes="alwaysinline nounwind")
 
     def _parse(self, type: str) -> Shape:
-        vector = _VECTOR.fullmatch(type)
-        name, lanes = (vector[2], int(vector[1])) if vector else (type, 1)
-        self.require(name in BY_NAME and (not vector or lanes in LANE_COUNTS[1:]))
-        return Shape(BY_NAME[name], lanes)
+        self.require(types.scalar(type) in BY_NAME and types.lanes(type) in (0, *LANE_COUNTS[1:]))
+        return Shape(BY_NAME[types.scalar(type)], types.lanes(type) or 1)
 
-    def _unpack(self, shape: Shape, name: str) -> list[Value]:
-        if shape.lanes == 1:
-            return [Value(self.code, shape.scalar, name)]
-        return [self.code.value(shape.scalar, f"extractelement {shape} {name}, i32 {n}") for n in range(shape.lanes)]
-
-    def _pack(self, lanes: Sequence[Value]) -> str:
-        if len(lanes) == 1:
-            return str(lanes[0])
-        shape, name = Shape(lanes[0].type, len(lanes)), "poison"
-        for n, lane in enumerate(lanes):
-            name = self.code.assign(f"insertelement {shape} {name}, {lane}, i32 {n}")
-        return f"{shape} {name}"
+    def _unpack(self, shape: Shape, whole: ll.Value) -> list[Value]:
+        return [Value(self.code, shape.scalar, lane) for lane in self.code.split(whole)]

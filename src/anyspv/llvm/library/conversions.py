@@ -3,7 +3,7 @@
 from anyspv.llvm.library.call import Call
 from anyspv.llvm.library.expression import Value, at_least, at_most, intrinsic, select
 from anyspv.llvm.library.floats import is_nan, round_to_odd
-from anyspv.llvm.library.scalars import BOOL, DOUBLE, FLOAT, HALF, SIGNED, UNSIGNED, Scalar
+from anyspv.llvm.library.scalars import DOUBLE, FLOAT, HALF, SIGNED, UNSIGNED, Scalar
 from anyspv.spirv.grammar import Enumerant, FPRoundingMode, Op
 
 _FLOATS = {type.width: type for type in (HALF, FLOAT, DOUBLE)}
@@ -66,7 +66,7 @@ def _float_to_integer(x: Value, target: Scalar, mode: Enumerant | None, saturate
 def _rounds_away(mode: Enumerant, negative: Value) -> Value:
     """Whether a directed mode rounds the magnitude up."""
     if mode == FPRoundingMode.RTZ:
-        return negative.code.constant(BOOL, False)
+        return negative.like(False)
     return negative if mode == FPRoundingMode.RTN else ~negative
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from anyspv.llvm.ir import model as ll
 from anyspv.llvm.library.call import LANE_COUNTS, Call, Shape
 from anyspv.llvm.library.conversions import convert_float
 from anyspv.llvm.library.expression import Value
@@ -9,13 +10,13 @@ from anyspv.llvm.library.scalars import HALF, SIGNED
 from anyspv.spirv.grammar import FPRoundingMode
 
 
-def _address(call: Call, index: int, stored: Shape, padded: bool) -> str:
+def _address(call: Call, index: int, stored: Shape, padded: bool) -> ll.Value:
     """The address that an offset operand and the pointer after it select. `padded` gives 3 lanes the room of 4."""
     shape = call.shape(index)
     call.require(not shape.scalar.is_float and shape.lanes == 1)
     offset = call.lanes(index)[0].unsigned.to(SIGNED[64])
     stride = 4 if padded and stored.lanes == 3 else stored.lanes
-    return call.advanced(index + 1, offset * (stride * stored.scalar.width // 8))
+    return call.code.offset(call.pointer(index + 1), (offset * (stride * stored.scalar.width // 8)).raw)
 
 
 def _load(call: Call, *, half: bool = False, counted: bool = True, padded: bool = False) -> list[Value]:

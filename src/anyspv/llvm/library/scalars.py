@@ -1,8 +1,11 @@
-"""The scalar types of the library, and how LLVM spells their constants."""
+"""The scalar types of the library."""
 
 import math
 import struct
 from dataclasses import dataclass
+
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +21,6 @@ class Scalar:
     @property
     def is_float(self) -> bool:
         return self.fraction_bits > 0
-
-    @property
-    def suffix(self) -> str:
-        """The type's name within an intrinsic's."""
-        return f"f{self.width}" if self.is_float else self.name
 
     @property
     def lowest(self) -> int:
@@ -53,13 +51,10 @@ class Scalar:
         """The bits of the nearest value of this float type."""
         return int.from_bytes(struct.pack(self.struct_code, number), "little")
 
-    def literal(self, number: float) -> str:
-        """LLVM's text for a constant: a float is rounded, and an integer wraps."""
-        if self.is_float:
-            return f"0x{DOUBLE.encode(self.rounded(number)):016X}"
-        assert isinstance(number, int)
-        sign = 1 << self.width - 1
-        return str((number + sign) % (2 * sign) - sign)
+    def constant(self, number: float) -> Value:
+        """A float is rounded, and an integer wraps."""
+        assert self.is_float or isinstance(number, int)
+        return constant(self.name, self.rounded(number) if self.is_float else number)
 
 
 HALF = Scalar("half", 16, fraction_bits=10, struct_code="<e")

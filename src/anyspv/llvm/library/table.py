@@ -16,9 +16,10 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from anyspv.llvm.ir import model as ll
 from anyspv.llvm.library.call import Call
 from anyspv.llvm.library.expression import Value
-from anyspv.llvm.library.scalars import FLOAT, HALF, INT, SIGNED, UNSIGNED, Scalar
+from anyspv.llvm.library.scalars import FLOAT, HALF, INT, UNSIGNED, Scalar
 
 WHOLE = ""
 
@@ -138,14 +139,12 @@ def _vector(call: Call, define: Define, operands: list[_Role]) -> list[Value]:
     """Call the scalar function for each lane."""
     scalar, count = call.result
     types = [call.parameters[n] if role.is_pointer else role.stored.name for n, role in enumerate(operands)]
-    symbol = define(Call(call.name, scalar.name, types, ()))
+    symbol = define(Call(call.code.llvm, call.name, scalar.name, types, ()))
 
-    def column(index: int, role: _Role) -> Sequence[object]:
+    def column(index: int, role: _Role) -> list[ll.Value]:
         if role.is_pointer:
-            return [
-                call.advanced(index, call.code.constant(SIGNED[64], n * role.stored.width // 8)) for n in range(count)
-            ]
-        return call.lanes(index) * (count // call.shape(index).lanes)
+            return [call.code.offset(call.pointer(index), n * role.stored.width // 8) for n in range(count)]
+        return [lane.raw for lane in call.lanes(index)] * (count // call.shape(index).lanes)
 
     rows = zip(*(column(index, role) for index, role in enumerate(operands)), strict=True)
-    return [call.code.value(scalar, f"call {scalar.name} {symbol}({', '.join(map(str, row))})") for row in rows]
+    return [Value(call.code, scalar, call.code.call(scalar.name, symbol, row)) for row in rows]

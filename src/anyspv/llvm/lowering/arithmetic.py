@@ -4,8 +4,10 @@ import math
 from functools import reduce
 
 from anyspv.llvm.data import POINTER_CASTS
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import as_integers, lanes, like, width
 from anyspv.llvm.lowering.body import Body, Handlers
-from anyspv.llvm.text import Value, as_integers, constant, lanes, like, width
 from anyspv.spirv.grammar import Decoration, Enumerant, FPFastMathMode, Op
 from anyspv.spirv.instruction import Instruction
 
@@ -37,47 +39,47 @@ _PREDICATES = {
     Op.Unordered: "uno",
 }
 _FAST_MATH = {
-    FPFastMathMode.NotNaN: " nnan",
-    FPFastMathMode.NotInf: " ninf",
-    FPFastMathMode.NSZ: " nsz",
-    FPFastMathMode.AllowRecip: " arcp",
-    FPFastMathMode.Fast: " fast",
-    FPFastMathMode.AllowContract: " contract",
-    FPFastMathMode.AllowReassoc: " reassoc",
+    FPFastMathMode.NotNaN: "nnan",
+    FPFastMathMode.NotInf: "ninf",
+    FPFastMathMode.NSZ: "nsz",
+    FPFastMathMode.AllowRecip: "arcp",
+    FPFastMathMode.Fast: "fast",
+    FPFastMathMode.AllowContract: "contract",
+    FPFastMathMode.AllowReassoc: "reassoc",
 }
+_NO_WRAP = {Decoration.NoUnsignedWrap: "nuw", Decoration.NoSignedWrap: "nsw"}
 _SMALLEST_NORMAL = {16: 2.0**-14, 32: 2.0**-126, 64: 2.0**-1022}
 
 
-def _wrap_flags(f: Body, inst: Instruction) -> str:
-    decorations = f.module.decorations_of(inst.id)
-    if not decorations or not f.unit.trusts_promises:
-        return ""
-    return " nuw" * (Decoration.NoUnsignedWrap in decorations) + " nsw" * (Decoration.NoSignedWrap in decorations)
+def _wrap_flags(f: Body, inst: Instruction) -> list[str]:
+    decorations = f.module.decorations_of(inst.id) if f.unit.trusts_promises else {}
+    return [flag for decoration, flag in _NO_WRAP.items() if decoration in decorations]
 
 
-def float_flags(f: Body, inst: Instruction) -> str:
+def float_flags(f: Body, inst: Instruction) -> list[str]:
     decorations = f.module.decorations_of(inst.id)
     if Decoration.NoContraction in decorations:
-        return ""
+        return []
     (mode,) = decorations.get(Decoration.FPFastMathMode, (0,))
     mode |= FPFastMathMode.AllowContract * f.unit.contracts
-    return "".join(flag for bit, flag in _FAST_MATH.items() if mode & bit)
+    return [flag for bit, flag in _FAST_MATH.items() if mode & bit]
 
 
 @HANDLERS.of(*_WRAPPING)
 def _wrapping(f: Body, inst: Instruction) -> Value:
-    return f.binary(_WRAPPING[inst.op] + _wrap_flags(f, inst), *f.operands(inst))
+    left, right = f.operands(inst)
+    return f.binary(_WRAPPING[inst.op], left, right, _wrap_flags(f, inst))
 
 
 @HANDLERS.of(*_BITWISE)
 def _bitwise(f: Body, inst: Instruction) -> Value:
-    return f.binary(_BITWISE[inst.op], *f.operands(inst))
+    return f.fold(_BITWISE[inst.op], f.operands(inst))
 
 
 @HANDLERS.of(Op.SNegate)
 def _negate(f: Body, inst: Instruction) -> Value:
-    flags = _wrap_flags(f, inst).replace(" nuw", "")
-    return f.binary(f"sub{flags}", constant(f.type(inst), 0), f[inst.operands[0]])
+    flags = [flag for flag in _wrap_flags(f, inst) if flag != "nuw"]
+    return f.binary("sub", constant(f.type(inst), 0), f[inst.operands[0]], flags)
 
 
 @HANDLERS.of(Op.Not, Op.LogicalNot)
@@ -88,7 +90,7 @@ def _not(f: Body, inst: Instruction) -> Value:
 @HANDLERS.of(*_DIVISIONS)
 def _divide(f: Body, inst: Instruction) -> Value:
     f.unit.mark(f, inst)
-    return f.binary(_DIVISIONS[inst.op], *f.operands(inst))
+    return f.fold(_DIVISIONS[inst.op], f.operands(inst))
 
 
 @HANDLERS.of(Op.SMod)
@@ -103,16 +105,16 @@ def _signed_modulo(f: Body, inst: Instruction) -> Value:
 def _shift_count(f: Body, count: Value, type_: str) -> Value:
     """A count past the width gives any value in SPIR-V, but poison in LLVM."""
     count, bits = f.resize(count, type_), width(type_)
-    if count.name.isdigit():
-        return constant(type_, int(count.name) % bits)
+    if count.integer is not None:
+        return constant(type_, count.integer % (1 << bits) % bits)
     return f.binary("urem", count, bits) if bits & (bits - 1) else f.binary("and", count, bits - 1)
 
 
 @HANDLERS.of(*_SHIFTS)
 def _shift(f: Body, inst: Instruction) -> Value:
     value, count = f.operands(inst)
-    flags = _wrap_flags(f, inst) if inst.op == Op.ShiftLeftLogical else ""
-    return f.binary(_SHIFTS[inst.op] + flags, value, _shift_count(f, count, value.type))
+    flags = _wrap_flags(f, inst) if inst.op == Op.ShiftLeftLogical else []
+    return f.binary(_SHIFTS[inst.op], value, _shift_count(f, count, value.type), flags)
 
 
 def _splat(f: Body, value: Value, shape: str) -> Value:
@@ -155,7 +157,7 @@ def _bit_intrinsic(f: Body, inst: Instruction) -> Value:
 def _pair(f: Body, inst: Instruction, *members: Value) -> Value:
     own, slot = f.module.types[inst.type], f.slot(inst)
     for member, offset, value in zip(own.members, own.offsets, members, strict=True):
-        f.store(member, f.offset(slot, offset), value, own.alignment)
+        f.store_value(member, f.offset(slot, offset), value, own.alignment)
     return slot
 
 
@@ -193,17 +195,18 @@ def _multiply_extended(f: Body, inst: Instruction) -> Value:
 
 @HANDLERS.of(*_FLOAT_BINARY)
 def _float_binary(f: Body, inst: Instruction) -> Value:
-    return f.binary(_FLOAT_BINARY[inst.op] + float_flags(f, inst), *f.operands(inst))
+    left, right = f.operands(inst)
+    return f.binary(_FLOAT_BINARY[inst.op], left, right, float_flags(f, inst))
 
 
 @HANDLERS.of(Op.FNegate)
 def _float_negate(f: Body, inst: Instruction) -> Value:
-    return f.emit(f.type(inst), f"fneg{float_flags(f, inst)} {f[inst.operands[0]]}")
+    return f.add("fneg", f.type(inst), f[inst.operands[0]], flags=float_flags(f, inst))
 
 
 @HANDLERS.of(Op.FRem)
 def _float_remainder(f: Body, inst: Instruction) -> Value:
-    return f.binary("frem", *f.operands(inst))
+    return f.fold("frem", f.operands(inst))
 
 
 @HANDLERS.of(Op.FMod)
@@ -222,14 +225,14 @@ def _fused_multiply_add(f: Body, inst: Instruction) -> Value:
 @HANDLERS.of(Op.VectorTimesScalar)
 def _scale(f: Body, inst: Instruction) -> Value:
     values, factor = f.operands(inst)
-    return f.binary("fmul" + float_flags(f, inst), values, _splat(f, factor, values.type))
+    return f.binary("fmul", values, _splat(f, factor, values.type), float_flags(f, inst))
 
 
 @HANDLERS.of(Op.Dot)
 def _dot(f: Body, inst: Instruction) -> Value:
-    flags = float_flags(f, inst)
-    products = f.split(f.binary("fmul" + flags, *f.operands(inst)))
-    return reduce(lambda total, product: f.binary("fadd" + flags, total, product), products)
+    flags, (left, right) = float_flags(f, inst), f.operands(inst)
+    products = f.split(f.binary("fmul", left, right, flags))
+    return reduce(lambda total, product: f.binary("fadd", total, product, flags), products)
 
 
 @HANDLERS.of(*_PREDICATES)
@@ -239,8 +242,7 @@ def _compare(f: Body, inst: Instruction) -> Value:
 
 @HANDLERS.of(Op.Any, Op.All)
 def _any_or_all(f: Body, inst: Instruction) -> Value:
-    op = "or" if inst.op == Op.Any else "and"
-    return reduce(lambda left, right: f.binary(op, left, right), f.split(f[inst.operands[0]]))
+    return f.fold("or" if inst.op == Op.Any else "and", f.split(f[inst.operands[0]]))
 
 
 @HANDLERS.of(Op.IsNan)

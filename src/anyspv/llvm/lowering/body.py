@@ -19,7 +19,12 @@ from anyspv.llvm.data import (
     read_variable,
     unwrapped,
 )
-from anyspv.llvm.text import FLOAT_TYPES, Builder, Value, from_bits, like, listed, pointer, scalar, vector, zero
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import composite, from_bits, zero
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import FLOAT_TYPES, like, pointer, scalar, vector
+from anyspv.llvm.primitives import DATA_LAYOUT
 from anyspv.spirv.grammar import Enumerant, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
@@ -66,8 +71,7 @@ class Unit(ABC):
     def __init__(self, module: Module) -> None:
         self.module = module
         self.constants = Constants(module)
-        self.declarations: dict[str, str] = {}
-        self.definitions: dict[str, str] = {}  # variables and functions, by symbol
+        self.llvm = ll.Module([f'target datalayout = "{DATA_LAYOUT}"'])
         self.literals: dict[int, Value] = {}  # constants that need no instruction
         self._spellings: dict[int, str] = {}
 
@@ -127,7 +131,7 @@ class Body(Builder):
     """One function in the making, and the LLVM value of each id in it."""
 
     def __init__(self, unit: Unit) -> None:
-        super().__init__(unit.declarations)
+        super().__init__(unit.llvm)
         self.unit, self.module = unit, unit.module
         self.values: dict[int, Value] = {}
         self.unaligned: set[int] = set()  # pointers into packed structs
@@ -147,7 +151,10 @@ class Body(Builder):
         return self.unit.spell(self.module.types[inst.type])
 
     def __getitem__(self, value: Id) -> Value:
-        return self.values.get(value) or self.unit.literals.get(value) or self._materialize(value)
+        if value not in self.values and value not in self.unit.literals:
+            with self.in_prologue():
+                self._materialize(value)
+        return self.values.get(value) or self.unit.literals[value]
 
     def operands(self, inst: Instruction, start: int = 0) -> list[Value]:
         return [self[operand] for operand in inst.operands[start:] if type(operand) is Id]
@@ -162,9 +169,8 @@ class Body(Builder):
         if value is not None:
             self.values[inst.id] = value
 
-    def _materialize(self, wanted: Id) -> Value:
-        """Compute a constant, or the address of a program-scope variable, at the function's start."""
-        lines, self.lines = self.lines, self.prologue
+    def _materialize(self, wanted: Id) -> None:
+        """Compute a constant, or the address of a program-scope variable."""
         pending, started = [wanted], set()
         while pending:
             inst = self.module.definitions[pending[-1]]
@@ -173,15 +179,13 @@ class Body(Builder):
             elif inst.id in started:
                 self.translate(inst)
             elif (value := self._simple(inst)) is not None:
-                (self.values if value.name[0] == "%" else self.unit.literals)[inst.id] = value
+                (self.unit.literals if value.is_constant else self.values)[inst.id] = value
             else:
                 started.add(inst.id)
                 ids = [n for n in inst.operands if type(n) is Id and n not in self.module.types]
                 if started.intersection(ids) - self.values.keys():
                     raise self.module.error(InvalidModuleError, inst, "the constant depends on itself")
                 pending += ids
-        self.lines = lines
-        return self[wanted]
 
     def _simple(self, inst: Instruction) -> Value | None:
         """None for a constant that has to be built from its operands."""
@@ -205,12 +209,12 @@ class Body(Builder):
             return None
         if is_aggregate(own):
             return self.unit.aggregate(inst, image.data)
-        return Value(type_, f"<{listed(self.operands(inst))}>")
+        return composite("vector", type_, self.operands(inst))
 
     def _builtin_variable(self, inst: Instruction, builtin: Enumerant) -> Value:
         held = read_variable(self.module, inst).type
         slot = self.slot(inst, held)
-        self.store(held, slot, self.unit.builtin(self, builtin, self.unit.spell(held)), held.alignment)
+        self.store_value(held, slot, self.unit.builtin(self, builtin, self.unit.spell(held)), held.alignment)
         return self.reinterpret(slot, self.type(inst))
 
     def undefined(self, inst: Instruction) -> Value:
@@ -237,23 +241,22 @@ class Body(Builder):
         self.copy(slot, found, own.size, own.alignment)
         return slot
 
-    def load(self, own: Type, address: Value, alignment: int, volatile: bool = False) -> Value:
+    def load_value(self, own: Type, address: Value, alignment: int, volatile: bool = False) -> Value:
         """Of anything but an aggregate."""
         type_ = self.unit.spell(own)
         stored = stored_as(type_)
-        value = self.emit(stored, f"load{' volatile' * volatile} {stored}, {address}, align {alignment}")
+        value = self.load(stored, address, alignment, volatile)
         return value if stored == type_ else self.compare("ne", value, 0)
 
-    def store(self, own: Type, address: Value, value: Value, alignment: int, volatile: bool = False) -> None:
+    def store_value(self, own: Type, address: Value, value: Value, alignment: int, volatile: bool = False) -> None:
         if is_aggregate(own):
             self.copy(address, value, own.size, min(alignment, own.alignment), volatile)
         else:
-            value = self.cast("zext", value, stored_as(value.type))
-            self.do(f"store{' volatile' * volatile} {value}, {address}, align {alignment}")
+            self.store(self.cast("zext", value, stored_as(value.type)), address, alignment, volatile)
 
     def assign(self, own: Type, address: Value, value: Id, alignment: int, volatile: bool = False) -> None:
         """Store the value of an id, with no temporary for a null aggregate."""
         if is_aggregate(own) and self.module.definitions[value].op in (Op.ConstantNull, Op.Undef):
             self.fill(address, ZERO_BYTE, own.size, alignment, volatile)
         else:
-            self.store(own, address, self[value], alignment, volatile)
+            self.store_value(own, address, self[value], alignment, volatile)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from anyspv.errors import InvalidModuleError
 from anyspv.llvm.data import COMPOSITE_OPS, member_at
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import lanes
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
-from anyspv.llvm.text import Value, lanes
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.types import Type
@@ -85,7 +86,7 @@ def _extract(f: Body, inst: Instruction) -> Value:
     if not is_aggregate(own):
         return f.extract(f[composite], path[0]) if path else f[composite]
     address = f.offset(f[composite], offset)
-    return address if is_aggregate(member) else f.load(member, address, alignment)
+    return address if is_aggregate(member) else f.load_value(member, address, alignment)
 
 
 @HANDLERS.of(Op.CompositeInsert)
@@ -94,7 +95,7 @@ def _insert(f: Body, inst: Instruction) -> Value:
     own = f.module.types[inst.type]
     offset, member, alignment = _locate(own, path)
     if not is_aggregate(own):
-        return f.emit(f.type(inst), f"insertelement {f[composite]}, {f[value]}, i32 {path[0]}") if path else f[value]
+        return f.insert(f[composite], f[value], path[0]) if path else f[value]
     result = f.slot(inst)
     f.assign(own, result, composite, own.alignment)
     f.assign(member, f.offset(result, offset), value, alignment)
@@ -109,13 +110,13 @@ def _lane_index(f: Body, index: Value, vector: Value) -> Value:
 @HANDLERS.of(Op.VectorExtractDynamic)
 def _extract_dynamic(f: Body, inst: Instruction) -> Value:
     vector, index = f.operands(inst)
-    return f.emit(f.type(inst), f"extractelement {vector}, {_lane_index(f, index, vector)}")
+    return f.extract(vector, _lane_index(f, index, vector))
 
 
 @HANDLERS.of(Op.VectorInsertDynamic)
 def _insert_dynamic(f: Body, inst: Instruction) -> Value:
     vector, value, index = f.operands(inst)
-    return f.emit(vector.type, f"insertelement {vector}, {value}, {_lane_index(f, index, vector)}")
+    return f.insert(vector, value, _lane_index(f, index, vector))
 
 
 @HANDLERS.of(Op.VectorShuffle)

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 from anyspv.environments.translated import is_debug_set
 from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.graph import reverse_postorder
+from anyspv.llvm.ir.constants import from_bits
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.printer import quoted
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
-from anyspv.llvm.text import Value, from_bits, listed, quoted
 from anyspv.spirv.flow import successors
 from anyspv.spirv.grammar import Decoration, Enumerant, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
@@ -41,30 +44,33 @@ def standard_function(f: Body, inst: Instruction) -> Enumerant | None:
     return None if number == OpenCLStd.prefetch else OpenCLStd.by_value[number]
 
 
+def _label(block: Id) -> str:
+    return f"%b{block:d}"
+
+
 @HANDLERS.of(Op.Branch)
 def _branch(f: Body, inst: Instruction) -> None:
-    f.do(f"br label %b{inst.operands[0]:d}")
+    f.jump(_label(inst.operands[0]))
 
 
 @HANDLERS.of(Op.BranchConditional)
 def _branch_conditional(f: Body, inst: Instruction) -> None:
     condition, taken, other = inst.operands[:3]
-    f.do(f"br {f[condition]}, label %b{taken:d}, label %b{other:d}")
+    f.branch(f[condition], _label(taken), _label(other))
 
 
 @HANDLERS.of(Op.Switch)
 def _switch(f: Body, inst: Instruction) -> None:
     selector, default, cases = f[inst.operands[0]], inst.operands[1], inst.operands[2:]
-    targets = {from_bits(selector.type, bits): label for bits, label in zip(cases[::2], cases[1::2], strict=True)}
+    targets = {from_bits(selector.type, bits): _label(to) for bits, to in zip(cases[::2], cases[1::2], strict=True)}
     if 2 * len(targets) != len(cases):
         raise InvalidModuleError("two cases have the same value", remedy="rebuild the module from its source")
-    rows = "".join(f"\n    {value}, label %b{label:d}" for value, label in targets.items())
-    f.do(f"switch {selector}, label %b{default:d} [{rows}\n  ]")
+    f.switch(selector, _label(default), targets)
 
 
 @HANDLERS.of(Op.Return)
 def _return(f: Body, inst: Instruction) -> None:
-    f.do("ret void")
+    f.ret()
 
 
 @HANDLERS.of(Op.AsmCallINTEL)
@@ -76,8 +82,7 @@ def _inline_assembly(f: Body, inst: Instruction) -> Value:
         raise UnsupportedError(cause, remedy="give each statement one output")
     effect = "sideeffect " * (Decoration.SideEffectsINTEL in f.module.decorations_of(assembly.id))
     code, constraints = map(quoted, assembly.operands[2:])
-    result = f.type(inst)
-    return f.emit(result, f"call {result} asm {effect}{code}, {constraints}({listed(f.operands(inst, 1))})")
+    return f.call(f.type(inst), f"asm {effect}{code}, {constraints}", f.operands(inst, 1))
 
 
 def _terminator(block: Block) -> int:
@@ -87,16 +92,9 @@ def _terminator(block: Block) -> int:
 
 def _reachable_blocks(function: Function) -> list[Block]:
     """In reverse postorder, so that definitions precede uses whatever order the producer chose."""
-    unseen = {block.label: block for block in function.blocks[1:]}
-    order, path = [], [(function.blocks[0], list(successors(function.blocks[0])))]
-    while path:
-        block, targets = path[-1]
-        if not targets:
-            order.append(block)
-            path.pop()
-        elif following := unseen.pop(targets.pop(), None):
-            path.append((following, list(successors(following))))
-    return order[::-1]
+    blocks = {block.label: block for block in function.blocks}
+    order = reverse_postorder([function.blocks[0].label], lambda label: successors(blocks[label]))
+    return [blocks[label] for label in order]
 
 
 def _incoming(f: Body, phi: Instruction, edges: Sequence[Id]) -> list[tuple[Id, Id]]:
@@ -127,16 +125,16 @@ def write_blocks(f: Body, function: Function) -> None:
                     posts[edge].append((phi, value))
 
     unfinished = []
-    f.do(f"br label %b{blocks[0].label:d}")
+    f.jump(_label(blocks[0].label))
     for block in blocks:
-        f.label(f"b{block.label:d}")
+        f.start(_label(block.label))
         for phi in sorted(phis[block.label], key=lambda phi: phi.id in mailboxes):
             if phi.id in mailboxes:
                 own, f.values[phi.id] = f.module.types[phi.type], f.slot(phi)
-                f.store(own, f[phi.id], mailboxes[phi.id], own.alignment)
+                f.store_value(own, f[phi.id], mailboxes[phi.id], own.alignment)
             else:
-                f.values[phi.id] = f.emit(f.type(phi), f"phi {f.type(phi)} ")
-                unfinished.append((len(f.lines) - 1, phi, block.label))
+                f.values[phi.id] = f.phi(f.type(phi))
+                unfinished.append((phi, block.label))
         end = _terminator(block)
         for inst in block.body[:end]:
             if inst.op != Op.Phi:
@@ -146,5 +144,6 @@ def write_blocks(f: Body, function: Function) -> None:
             f.assign(own, mailboxes[phi.id], value, own.alignment)
         f.translate(block.body[end])
 
-    for line, phi, label in unfinished:
-        f.lines[line] += ", ".join(f"[{f[value].name}, %b{edge:d}]" for value, edge in _incoming(f, phi, edges[label]))
+    for phi, label in unfinished:
+        for value, edge in _incoming(f, phi, edges[label]):
+            f.feed(f[phi.id], f[value], _label(edge))

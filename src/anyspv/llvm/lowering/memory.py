@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.llvm.data import builtin_of, chain_steps, checked_alignment, read_variable
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
-from anyspv.llvm.text import Value, constant
 from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.sections import ACCESS_CHAINS, VARIABLE_OPS
@@ -37,7 +38,7 @@ def _variable(f: Body, inst: Instruction) -> Value:
         cause = f"a variable inside a function cannot have {inst.operands[0]} storage"
         raise InvalidModuleError(cause, remedy="declare it at program scope")
     variable = read_variable(f.module, inst)
-    address = f.alloca(f.unit.storage(variable.type), variable.alignment, f"v{inst.id:d}")
+    address = f.alloca(f.unit.storage(variable.type), variable.alignment, f"%v{inst.id:d}")
     if variable.initializer:
         f.assign(variable.type, address, variable.initializer, variable.alignment)
     return address
@@ -51,9 +52,9 @@ def _load(f: Body, inst: Instruction) -> Value:
     access = _access(f, inst, address, own, inst.operands[1:])
     f.unit.mark(f, inst)
     if not is_aggregate(own):
-        return f.load(own, f[address], *access)
+        return f.load_value(own, f[address], *access)
     result = f.slot(inst)
-    f.store(own, result, f[address], *access)
+    f.store_value(own, result, f[address], *access)
     return result
 
 
@@ -92,8 +93,8 @@ def _access_chain(f: Body, inst: Instruction) -> Value:
         if step.factor:
             nbytes = f.resize(f[step.factor], "i64", signed=True)
             if step.nbytes != 1:
-                nbytes = f.binary("mul nsw" if in_bounds else "mul", nbytes, step.nbytes)
-        address = f.offset(address, nbytes, " inbounds" * in_bounds)
+                nbytes = f.binary("mul", nbytes, step.nbytes, ["nsw"] * in_bounds)
+        address = f.offset(address, nbytes, ["inbounds"] * in_bounds)
     if base in f.unaligned or any(step.packed for step in steps):
         f.unaligned.add(inst.id)
     return f.reinterpret(address, f.type(inst))

@@ -5,11 +5,13 @@ functions work-group scope, even on global memory.
 """
 
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import as_integers, lanes, width
 from anyspv.llvm.lowering.body import Body, Handlers
 from anyspv.llvm.neutral.builtins import barrier
 from anyspv.llvm.neutral.unit import unit_of
 from anyspv.llvm.primitives import BARRIER
-from anyspv.llvm.text import Value, as_integers, constant, lanes, width
 from anyspv.spirv.grammar import MemorySemantics, Op, Scope
 from anyspv.spirv.instruction import Id, Instruction
 
@@ -44,58 +46,58 @@ def _ordering(f: Body, semantics: Id, reads: bool = True, writes: bool = True) -
     return _ORDERINGS[reads and bool(acquires), writes and bool(releases)]
 
 
-def _access(f: Body, inst: Instruction, type_: str, text: str, result: str = "") -> Value:
+def _begin(f: Body, inst: Instruction, type_: str) -> int:
+    """Returns the alignment."""
     if lanes(type_) or type_ == "i1":
         raise UnsupportedError(f"atomics on {type_} are not supported", remedy="use an integer or a float")
     unit_of(f).shares_memory = True
     f.unit.mark(f, inst)
-    return f.emit(result or type_, f"{text}, align {width(type_) // 8}")
+    return width(type_) // 8
 
 
 @HANDLERS.of(Op.AtomicLoad)
 def _load(f: Body, inst: Instruction) -> Value:
     address, _, semantics = inst.operands
-    type_ = f.type(inst)
-    return _access(f, inst, type_, f"load atomic {type_}, {f[address]} {_ordering(f, semantics, writes=False)}")
+    alignment = _begin(f, inst, f.type(inst))
+    return f.load(f.type(inst), f[address], alignment, ordering=_ordering(f, semantics, writes=False))
 
 
 @HANDLERS.of(Op.AtomicStore, Op.AtomicFlagClear)
 def _store(f: Body, inst: Instruction) -> None:
     address, _, semantics, *given = inst.operands
     value = f[given[0]] if given else constant("i32", 0)
-    _access(f, inst, value.type, f"store atomic {value}, {f[address]} {_ordering(f, semantics, reads=False)}", "void")
+    f.store(value, f[address], _begin(f, inst, value.type), ordering=_ordering(f, semantics, reads=False))
 
 
 @HANDLERS.of(*_UPDATES)
 def _update(f: Body, inst: Instruction) -> Value:
     address, _, semantics, *given = inst.operands
+    _begin(f, inst, f.type(inst))
     value = f[given[0]] if given else constant(f.type(inst), 1)
-    return _access(
-        f, inst, value.type, f"atomicrmw {_UPDATES[inst.op]} {f[address]}, {value} {_ordering(f, semantics)}"
-    )
+    return f.update(_UPDATES[inst.op], f[address], value, _ordering(f, semantics))
 
 
 @HANDLERS.of(Op.AtomicFlagTestAndSet)
 def _test_and_set(f: Body, inst: Instruction) -> Value:
     address, _, semantics = inst.operands
-    return f.compare("ne", _access(f, inst, "i32", f"atomicrmw xchg {f[address]}, i32 1 {_ordering(f, semantics)}"), 0)
+    _begin(f, inst, "i32")
+    return f.compare("ne", f.update("xchg", f[address], constant("i32", 1), _ordering(f, semantics)), 0)
 
 
 @HANDLERS.of(Op.AtomicCompareExchange, Op.AtomicCompareExchangeWeak)
 def _compare_exchange(f: Body, inst: Instruction) -> Value:
     address, _, equal, unequal, *values = inst.operands
-    bits = as_integers(f.type(inst))
-    new, expected = (f.reinterpret(f[value], bits) for value in values)
-    orderings = f"{_ordering(f, equal)} {_ordering(f, unequal, writes=False)}"
-    pair = _access(f, inst, bits, f"cmpxchg {f[address]}, {expected}, {new} {orderings}", f"{{ {bits}, i1 }}")
-    return f.reinterpret(f.emit(bits, f"extractvalue {pair}, 0"), f.type(inst))
+    new, expected = (f.reinterpret(f[value], as_integers(f.type(inst))) for value in values)
+    _begin(f, inst, new.type)
+    old = f.compare_exchange(f[address], expected, new, _ordering(f, equal), _ordering(f, unequal, writes=False))
+    return f.reinterpret(old, f.type(inst))
 
 
 @HANDLERS.of(Op.MemoryBarrier)
 def _fence(f: Body, inst: Instruction) -> None:
     unit_of(f).shares_memory = True
     # OpenCL 1.2's fences name no ordering, and LLVM has no fence without one.
-    f.do(f"fence {_ordering(f, inst.operands[-1]).replace('monotonic', 'acq_rel')}")
+    f.fence(_ordering(f, inst.operands[-1]).replace("monotonic", "acq_rel"))
 
 
 def is_workgroup(f: Body, scope: Id) -> bool:

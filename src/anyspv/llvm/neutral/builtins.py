@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, is_pointer, lanes, like, scalar
 from anyspv.llvm.primitives import BARRIER, PURE
-from anyspv.llvm.text import Builder, Value, constant, is_float, is_pointer, lanes, like, scalar
 from anyspv.spirv.grammar import BuiltIn, Enumerant
 
 _PER_DIMENSION = {
@@ -45,7 +48,7 @@ def local_count(f: Builder, name: str = "local_size") -> Value:
 
 def _global_index(f: Builder) -> Value:
     pairs = zip(dimensions(f, "global_id"), dimensions(f, "global_offset"), strict=True)
-    return linear(f, [f.binary("sub", *pair) for pair in pairs], dimensions(f, "global_size"))
+    return linear(f, [f.fold("sub", pair) for pair in pairs], dimensions(f, "global_size"))
 
 
 def subgroup_max_size(f: Builder) -> Value:

@@ -1,12 +1,14 @@
 """Functions, calls and returns. An aggregate result goes through a hidden first parameter."""
 
 from anyspv.llvm.data import import_name
+from anyspv.llvm.ir.builder import NOTHING
+from anyspv.llvm.ir.constants import zero
+from anyspv.llvm.ir.model import Value
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
 from anyspv.llvm.neutral.imports import call_import
 from anyspv.llvm.neutral.unit import NeutralUnit
-from anyspv.llvm.primitives import INLINED, MARKER
-from anyspv.llvm.text import Value, listed
+from anyspv.llvm.primitives import MARKER, define_inlined
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Function
@@ -37,14 +39,14 @@ def _return_value(f: Body, inst: Instruction) -> None:
     if f.result:
         own = f.module.type_of(value)
         f.assign(own, f.result, value, own.alignment)
-    f.do("ret void" if f.result else f"ret {f[value]}")
+    f.ret(NOTHING if f.result else f[value])
 
 
 @HANDLERS.of(Op.Unreachable)
 def _unreachable(f: Body, inst: Instruction) -> None:
     f.unit.mark(f, inst)
     f.external("void", "@anyspv.unreachable", [], MARKER)
-    f.do("ret void" if f.returns == "void" else f"ret {f.returns} zeroinitializer")
+    f.ret(zero(f.returns))
 
 
 def _receive(f: Body, inst: Instruction) -> Value:
@@ -65,7 +67,6 @@ def define_function(unit: NeutralUnit, function: Function) -> None:
             f.result = f.register("ptr")
         else:
             f.returns = f.type(definition)
-        parameters = [f.result] * bool(f.result) + [_receive(f, inst) for inst in function.parameters]
+        parameters = [*filter(None, [f.result])] + [_receive(f, inst) for inst in function.parameters]
         write_blocks(f, function)
-    symbol = symbol_of(definition.id)
-    unit.definitions[symbol] = f.definition(f"internal {f.returns} {symbol}({listed(parameters)}) {INLINED}")
+    define_inlined(f, symbol_of(definition.id), f.returns, parameters)

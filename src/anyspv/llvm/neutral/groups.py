@@ -5,12 +5,15 @@ from collections.abc import Callable
 from functools import partial
 
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant, zero
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_pointer, pointer, suffix, width
 from anyspv.llvm.lowering.body import Body, Handlers
 from anyspv.llvm.neutral import builtins
 from anyspv.llvm.neutral.atomics import group_barrier, is_workgroup
 from anyspv.llvm.neutral.unit import unit_of
-from anyspv.llvm.primitives import COLLECTIVE, LOCAL
-from anyspv.llvm.text import Builder, Value, constant, is_pointer, pointer, suffix, width
+from anyspv.llvm.primitives import COLLECTIVE, LOCAL, WHOLE, combine
 from anyspv.spirv.grammar import GroupOperation, Op
 from anyspv.spirv.instruction import Instruction
 
@@ -30,7 +33,6 @@ _OPERATIONS = {
     for spelling in (f"OpGroup{name}", f"OpGroup{name}KHR", f"OpGroupNonUniform{name}")
     if spelling in Op.by_name
 }
-_INTRINSICS = {"smin": "smin", "smax": "smax", "umin": "umin", "umax": "umax", "fmin": "minnum", "fmax": "maxnum"}
 _IDENTITIES = {"mul": 1, "fmul": 1, "and": -1, "umin": -1, "fmin": math.inf, "fmax": -math.inf}
 
 # The scratch holds 8-byte slots: the value being broadcast, the work-group's total, then one for each sub-group.
@@ -41,12 +43,6 @@ def _identity(operation: str, type_: str) -> Value:
     if operation in ("smin", "smax"):
         return constant(type_, (1 << width(type_) - 1) - (operation == "smin"))
     return constant(type_, _IDENTITIES.get(operation, 0))
-
-
-def _combine(f: Builder, operation: str, left: Value, right: Value) -> Value:
-    if operation in _INTRINSICS:
-        return f.intrinsic(_INTRINSICS[operation], left, right)
-    return f.binary(operation, left, right)
 
 
 def each_number(f: Builder, value: Value, function: Callable[[Value], Value]) -> Value:
@@ -61,9 +57,8 @@ def each_number(f: Builder, value: Value, function: Callable[[Value], Value]) ->
 
 
 def _call(f: Builder, result: str, name: str, arguments: list[Value], whole: bool) -> Value:
-    value = f.external(result, f"@anyspv.subgroup.{name}", arguments, COLLECTIVE)
-    f.lines[-1] += ' "whole"' * whole
-    return value
+    f.declare(result, symbol := f"@anyspv.subgroup.{name}", arguments, attributes=COLLECTIVE)
+    return f.call(result, symbol, arguments, attributes=WHOLE * whole)
 
 
 def is_whole(inst: Instruction) -> bool:
@@ -114,7 +109,7 @@ def _clustered(f: Builder, operation: str, size: int, value: Value) -> Value:
     for index in range(size):
         lane = f.binary("add", first, index)
         other, present = shuffle(f, value, lane), bit_of(f, active, lane)
-        total = f.select(present, f.select(started, _combine(f, operation, total, other), other), total)
+        total = f.select(present, f.select(started, combine(f, operation, total, other), other), total)
         started = f.binary("or", started, present)
     return total
 
@@ -128,34 +123,22 @@ def _partial_slot(f: Body, subgroup: Value) -> Value:
     return f.offset(_scratch(f), f.binary("add", f.binary("mul", f.resize(subgroup, "i64"), _SLOT), _PARTIALS))
 
 
-def _store_if(f: Builder, condition: Value, address: Value, value: Value) -> None:
-    f.do(f"br {condition}, label %store, label %stored")
-    f.label("store")
-    f.do(f"store {value}, {address}")
-    f.do("br label %stored")
-    f.label("stored")
-
-
 def _write_combine(operation: str, scans: bool, f: Body, initial: Value) -> None:
     """Work-item 0 totals the sub-groups' slots, and for a scan leaves in each the total of those before it."""
-    type_, count = initial.type, builtins.subgroup_count(f)
-    f.do(f"br {f.compare('eq', builtins.local_index(f), 0)}, label %loop, label %done")
-    f.label("loop")
-    index = f.emit("i32", "phi i32 [0, %entry], [%next, %loop]")
-    before = f.emit(type_, f"phi {type_} [{initial.name}, %entry], [%total, %loop]")
-    slot = _partial_slot(f, index)
-    own = f.emit(type_, f"load {type_}, {slot}")
-    if scans:
-        f.do(f"store {before}, {slot}")
-    # The identity is not exact for -0 and NaN, so the first slot is taken as it is.
-    f.do(f"%total = select {f.compare('eq', index, 0)}, {own}, {_combine(f, operation, before, own)}")
-    f.do(f"%next = add {index}, 1")
-    f.do(f"br {f.compare('ult', Value('i32', '%next'), count)}, label %loop, label %last")
-    f.label("last")
-    f.do(f"store {type_} %total, {f.offset(_scratch(f), _TOTAL)}")
-    f.do("br label %done")
-    f.label("done")
-    f.do("ret void")
+    count = builtins.subgroup_count(f)
+    with f.when(f.compare("eq", builtins.local_index(f), 0)):
+        preheader, loop, last = f.block, f.next_block(), f.fresh()
+        index, before = (f.phi(first.type, [(first, preheader)]) for first in (constant("i32", 0), initial))
+        own = f.load(initial.type, slot := _partial_slot(f, index))
+        if scans:
+            f.store(before, slot)
+        # The identity is not exact for -0 and NaN, so the first slot is taken as it is.
+        f.feed(before, total := f.select(f.compare("eq", index, 0), own, combine(f, operation, before, own)))
+        f.feed(index, following := f.binary("add", index, 1))
+        f.branch(f.compare("ult", following, count), loop, last)
+        f.start(last)
+        f.store(total, f.offset(_scratch(f), _TOTAL))
+    f.ret()
 
 
 def _write_workgroup_collective(operation: str, mode: int, f: Body, value: Value) -> None:
@@ -163,23 +146,23 @@ def _write_workgroup_collective(operation: str, mode: int, f: Body, value: Value
     type_, scans = value.type, mode != GroupOperation.Reduce
     subgroup, leads = builtins.subgroup_id(f), f.compare("eq", builtins.subgroup_lane(f), 0)
     slot = _partial_slot(f, subgroup)
-    _store_if(f, leads, slot, _subgroup_collective(f, operation, GroupOperation.Reduce, True, value))
+    total = _subgroup_collective(f, operation, GroupOperation.Reduce, True, value)
+    with f.when(leads):
+        f.store(total, slot)
     builtins.barrier(f)
     name, write = f"combine.{operation}.{scans}.{type_}", partial(_write_combine, operation, scans)
     unit_of(f).call_helper(f, name, "void", [_identity(operation, type_)], write)
     builtins.barrier(f)
     if not scans:
-        f.do(f"ret {f.emit(type_, f'load {type_}, {f.offset(_scratch(f), _TOTAL)}')}")
+        f.ret(f.load(type_, f.offset(_scratch(f), _TOTAL)))
         return
-    f.do(f"br {leads}, label %fetch, label %fetched")
-    f.label("fetch")
-    fetched = f.emit(type_, f"load {type_}, {slot}")
-    f.do("br label %fetched")
-    f.label("fetched")
-    leaders = f.emit(type_, f"phi {type_} [{fetched.name}, %fetch], [zeroinitializer, %stored]")
+    edges = [(zero(type_), f.block)]
+    with f.when(leads):
+        edges.append((f.load(type_, slot), f.block))
+    leaders = f.phi(type_, edges)
     before = shuffle(f, leaders, constant("i32", 0), whole=True)
     own = _subgroup_collective(f, operation, mode, True, value)
-    f.do(f"ret {f.select(f.compare('eq', subgroup, 0), own, _combine(f, operation, before, own))}")
+    f.ret(f.select(f.compare("eq", subgroup, 0), own, combine(f, operation, before, own)))
 
 
 def collective(f: Body, inst: Instruction, operation: str, mode: int, value: Value) -> Value:
@@ -225,11 +208,12 @@ def _vote(f: Body, inst: Instruction) -> Value:
 
 
 def _write_broadcast(f: Body, value: Value, source: Value) -> None:
-    _store_if(f, f.compare("eq", builtins.local_index(f), source), _scratch(f), value)
+    with f.when(f.compare("eq", builtins.local_index(f), source)):
+        f.store(value, _scratch(f))
     builtins.barrier(f)
-    result = f.emit(value.type, f"load {value.type}, {_scratch(f)}")
+    result = f.load(value.type, _scratch(f))
     builtins.barrier(f)
-    f.do(f"ret {result}")
+    f.ret(result)
 
 
 @HANDLERS.of(Op.GroupBroadcast)
@@ -245,19 +229,15 @@ def _broadcast(f: Body, inst: Instruction) -> Value:
 
 def _write_copy(alignment: int, f: Body, target: Value, source: Value, *numbers: Value) -> None:
     size, count, target_step, source_step, first, stride = numbers
-    f.do("br label %test")
-    f.label("test")
-    index = f.emit("i64", f"phi i64 [{first.name}, %entry], [%next, %copy]")
-    f.do(f"br {f.compare('ult', index, count)}, label %copy, label %done")
-    f.label("copy")
-    to, at = (
-        f.offset(base, f.binary("mul", index, step)) for base, step in ((target, target_step), (source, source_step))
-    )
-    f.copy(to, at, size, alignment)
-    f.do(f"%next = add {index}, {stride.name}")
-    f.do("br label %test")
-    f.label("done")
-    f.do("ret void")
+    preheader, loop = f.block, f.next_block()
+    index = f.phi("i64", [(first, preheader)])
+    with f.when(f.compare("ult", index, count)):
+        ends = (target, target_step), (source, source_step)
+        to, at = (f.offset(base, f.binary("mul", index, step)) for base, step in ends)
+        f.copy(to, at, size, alignment)
+        f.feed(index, f.binary("add", index, stride))
+        f.jump(loop)
+    f.ret()
 
 
 @HANDLERS.of(Op.GroupAsyncCopy, Op.UntypedGroupAsyncCopyKHR)

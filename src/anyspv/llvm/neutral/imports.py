@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 
 from anyspv.environments.translated import TRAP_SYMBOL
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, is_pointer
 from anyspv.llvm.lowering.body import Body
 from anyspv.llvm.neutral.printf import report_trap
 from anyspv.llvm.neutral.unit import unit_of, unresolved
-from anyspv.llvm.text import Value, constant, is_float, is_pointer
 from anyspv.spirv.grammar import OpenCLStd
 from anyspv.spirv.instruction import Instruction
 

@@ -1,12 +1,14 @@
 """Extended instructions, conversions and generic pointers."""
 
+from anyspv.llvm.ir.constants import constant, zero
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, is_pointer, space_of
 from anyspv.llvm.lowering import arithmetic
 from anyspv.llvm.lowering.body import Body, Handlers
 from anyspv.llvm.lowering.control import standard_function
 from anyspv.llvm.neutral.printf import printf
 from anyspv.llvm.neutral.unit import unit_of
 from anyspv.llvm.primitives import GLOBAL, LOCAL, PURE
-from anyspv.llvm.text import Value, constant, is_float, is_pointer, space_of, zero
 from anyspv.spirv.grammar import MemorySemantics, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import Address, read_variable
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, is_pointer, pointer
 from anyspv.llvm.lowering.body import Body, is_aggregate
 from anyspv.llvm.neutral.builtins import dimensions
 from anyspv.llvm.neutral.unit import NeutralUnit, unit_of
-from anyspv.llvm.primitives import GLOBAL, INLINED, PURE
-from anyspv.llvm.text import Value, constant, is_float, is_pointer, pointer
+from anyspv.llvm.primitives import GLOBAL, PURE, define_inlined
 from anyspv.spirv.instruction import Id
 
 _STRING_WORD = "@helper.string_word"
@@ -40,31 +42,26 @@ def _words(f: Body, argument: Id) -> list[Value]:
 
 def _store_words(f: Body, address: Value, *words: Value) -> None:
     for index, word in enumerate(words):
-        f.do(f"store {word}, {f.offset(address, 8 * index)}, align 8")
+        f.store(word, f.offset(address, 8 * index), 8)
 
 
 def _raise_flag(f: Body, buffer: Value, flag: int) -> Value:
     """Returns the flags as they were."""
-    return f.emit("i32", f"atomicrmw or {f.offset(buffer, 4)}, i32 {flag} monotonic, align 4")
+    return f.update("or", f.offset(buffer, 4), constant("i32", flag), "monotonic")
 
 
 def _write_record(f: Body, *words: Value) -> None:
     size = 8 * (1 + len(words))
     buffer = f.external(pointer(GLOBAL), "@anyspv.print_buffer", [], PURE)
     # Looking first keeps the cursor from wrapping round, however much more is printed.
-    seen = f.emit("i32", f"load atomic i32, {buffer} monotonic, align 4")
-    f.do(f"br {f.compare('ult', seen, printing.CAPACITY)}, label %claim, label %full")
-    f.label("claim")
-    start = f.emit("i32", f"atomicrmw add {buffer}, i32 {size} monotonic, align 4")
-    f.do(f"br {f.compare('ult', start, printing.CAPACITY)}, label %write, label %full")
-    f.label("write")
-    _store_words(
-        f, f.offset(f.offset(buffer, f.resize(start, "i64")), printing.HEADER_BYTES), constant("i64", size), *words
-    )
-    f.do("ret i32 0")
-    f.label("full")
+    with f.when(f.compare("ult", f.load("i32", buffer, 4, ordering="monotonic"), printing.CAPACITY)):
+        start = f.update("add", buffer, constant("i32", size), "monotonic")
+        with f.when(f.compare("ult", start, printing.CAPACITY)):
+            record = f.offset(f.offset(buffer, f.resize(start, "i64")), printing.HEADER_BYTES)
+            _store_words(f, record, constant("i64", size), *words)
+            f.ret(constant("i32", 0))
     _raise_flag(f, buffer, printing.OVERFLOWED)
-    f.do("ret i32 -1")
+    f.ret(constant("i32", -1))
 
 
 def printf(f: Body, result: str, arguments: Sequence[Id]) -> Value:
@@ -79,12 +76,9 @@ def printf(f: Body, result: str, arguments: Sequence[Id]) -> Value:
 def _write_trap(f: Body) -> None:
     buffer = f.external(pointer(GLOBAL), "@anyspv.print_buffer", [], PURE)
     earlier = f.binary("and", _raise_flag(f, buffer, printing.TRAPPED), printing.TRAPPED)
-    f.do(f"br {f.compare('eq', earlier, 0)}, label %first, label %done")
-    f.label("first")
-    _store_words(f, f.offset(buffer, printing.TRAP_START), *dimensions(f, "global_id"))
-    f.do("br label %done")
-    f.label("done")
-    f.do("ret void")
+    with f.when(f.compare("eq", earlier, 0)):
+        _store_words(f, f.offset(buffer, printing.TRAP_START), *dimensions(f, "global_id"))
+    f.ret()
 
 
 def report_trap(f: Body) -> Value:
@@ -101,5 +95,5 @@ def define_string_lookup(unit: NeutralUnit) -> None:
         text = unit.constants.string(Address(variable, 0)) if held.kind == "array" and held.element.size == 1 else None
         if text is not None:
             word = f.select(f.compare("eq", address, f.reinterpret(f[variable], "i64")), _tagged(unit, text), word)
-    f.do(f"ret {word}")
-    unit.definitions[_STRING_WORD] = f.definition(f"internal i64 {_STRING_WORD}({address}) {INLINED}")
+    f.ret(word)
+    define_inlined(f, _STRING_WORD, "i64", [address])

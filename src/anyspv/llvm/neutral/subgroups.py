@@ -2,6 +2,9 @@
 
 from functools import reduce
 
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float
 from anyspv.llvm.lowering.body import Body, Handlers
 from anyspv.llvm.neutral import builtins
 from anyspv.llvm.neutral.groups import (
@@ -13,7 +16,6 @@ from anyspv.llvm.neutral.groups import (
     require_subgroup,
     shuffle,
 )
-from anyspv.llvm.text import Value, constant, is_float
 from anyspv.spirv.grammar import GroupOperation, Op
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.types import Type
@@ -136,11 +138,11 @@ def _block_addresses(f: Body, inst: Instruction, own: Type) -> list[Value]:
 @HANDLERS.of(Op.SubgroupBlockReadINTEL)
 def _block_read(f: Body, inst: Instruction) -> Value:
     own = f.module.types[inst.type]
-    return f.join([f.load(own.scalar, address, own.scalar.size) for address in _block_addresses(f, inst, own)])
+    return f.join([f.load_value(own.scalar, address, own.scalar.size) for address in _block_addresses(f, inst, own)])
 
 
 @HANDLERS.of(Op.SubgroupBlockWriteINTEL)
 def _block_write(f: Body, inst: Instruction) -> None:
     own = f.module.type_of(inst.operands[1])
     for address, part in zip(_block_addresses(f, inst, own), f.split(f[inst.operands[1]]), strict=True):
-        f.store(own.scalar, address, part, own.scalar.size)
+        f.store_value(own.scalar, address, part, own.scalar.size)

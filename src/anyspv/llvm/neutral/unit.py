@@ -6,12 +6,15 @@ from typing import ClassVar
 
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.data import import_name, read_variable
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import byte_array, constant
+from anyspv.llvm.ir.model import Value, Variable
+from anyspv.llvm.ir.types import array, pointer
 from anyspv.llvm.library import Library
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
 from anyspv.llvm.neutral.builtins import builtin_value
 from anyspv.llvm.neutral.positions import Position, read_positions
-from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, INLINED, LOCAL, MARKER, PRIVATE, PURE
-from anyspv.llvm.text import Builder, Value, byte_array, listed, pointer
+from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, MARKER, PRIVATE, PURE, define_inlined
 from anyspv.spirv.grammar import Enumerant, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
@@ -35,7 +38,7 @@ class NeutralUnit(Unit):
         super().__init__(module)
         self.marks_positions, self.max_subgroups = marks_positions, max_subgroups
         self.trusts_promises = not marks_positions
-        self.library = Library()
+        self.library = Library(self.llvm)
         self.positions: list[Position] = []
         self.strings: dict[str, int] = {}  # printf's formats and string arguments, and the number of each
         self.variables: dict[Id, Instruction] = {}  # the program-scope ones that the kernel reaches
@@ -48,7 +51,7 @@ class NeutralUnit(Unit):
         raise UnsupportedError(f"values of type {own} are not supported", remedy="see docs/language.md")
 
     def storage(self, own: Type) -> str:
-        return f"[{own.size} x i8]" if is_aggregate(own) else stored_as(self.spell(own))
+        return array(own.size) if is_aggregate(own) else stored_as(self.spell(own))
 
     def alignment(self, own: Type | None, promised: int) -> int:
         """No more than a scalar needs, because a NumPy array of vectors is aligned only for their elements."""
@@ -58,15 +61,11 @@ class NeutralUnit(Unit):
         return self._embed(inst, data, self.module.types[inst.type].alignment)
 
     def _embed(self, inst: Instruction, data: bytes, alignment: int) -> Value:
-        symbol = f"@constant.{inst.id:d}"
-        if symbol not in self.definitions:
-            definition = f"{symbol} = private addrspace({CONSTANT}) constant {byte_array(data)}, align {alignment}"
-            self.definitions[symbol] = definition
-        return Value(pointer(CONSTANT), symbol)
+        symbol, contents = f"@constant.{inst.id:d}", byte_array(data)
+        return self.llvm.add(Variable(symbol, contents.type, CONSTANT, contents, ["private"], True, alignment))
 
     def local(self, symbol: str, nbytes: int, alignment: int) -> Value:
-        self.definitions[symbol] = f"{symbol} = external addrspace({LOCAL}) global [{nbytes} x i8], align {alignment}"
-        return Value(pointer(LOCAL), symbol)
+        return self.llvm.add(Variable(symbol, array(nbytes), LOCAL, None, ["external"], False, alignment))
 
     def builtin(self, f: Body, builtin: Enumerant, type_: str) -> Value:
         return builtin_value(f, builtin, type_)
@@ -79,8 +78,11 @@ class NeutralUnit(Unit):
         if storage == StorageClass.Workgroup:
             return self.local(f"@local.{inst.id:d}", max(variable.type.size, 1), variable.alignment)
         if inst.id in self.constants.block_offsets:
-            block = f.external(pointer(GLOBAL), "@anyspv.program_data", [], PURE)
-            return f.reinterpret(f.offset(block, self.constants.block_offsets[inst.id]), f.type(inst))
+            offset = self.constants.block_offsets[inst.id]
+            address = f.offset(f.external(pointer(GLOBAL), "@anyspv.program_data", [], PURE), offset)
+            if self.marks_positions:
+                address = f.external(address.type, "@anyspv.variable", [address, constant("i64", offset)], PURE)
+            return f.reinterpret(address, f.type(inst))
         if storage == StorageClass.UniformConstant:
             return self._embed(inst, self.constants.initial_image(inst).data, variable.alignment)
         cause = f"program-scope variables in {storage} storage are not supported"
@@ -92,7 +94,7 @@ class NeutralUnit(Unit):
 
     def mark(self, f: Body, inst: Instruction) -> None:
         if self.marks_positions:
-            f.external("void", "@anyspv.position", [Value("i32", str(len(self.positions)))], MARKER)
+            f.external("void", "@anyspv.position", [constant("i32", len(self.positions))], MARKER)
             self.positions.append(self._position_of(inst))
 
     def call_helper(
@@ -103,11 +105,11 @@ class NeutralUnit(Unit):
         Code that needs branches lives in these, so that each SPIR-V block stays one LLVM block.
         """
         symbol = f"@helper.{name}"
-        if symbol not in self.definitions:
+        if symbol not in self.llvm.functions:
             helper = Body(self)
             parameters = [helper.register(argument.type) for argument in arguments]
             write(helper, *parameters)
-            self.definitions[symbol] = helper.definition(f"internal {result} {symbol}({listed(parameters)}) {INLINED}")
+            define_inlined(helper, symbol, result, parameters)
         return f.call(result, symbol, arguments)
 
 

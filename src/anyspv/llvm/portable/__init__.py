@@ -6,11 +6,11 @@ The text keeps to syntax that LLVM 17 and later read.
 from typing import ClassVar, Final
 
 from anyspv.llvm.data import builtin_of
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.lowering import arithmetic, composites, control, memory
 from anyspv.llvm.lowering.body import Handler
 from anyspv.llvm.portable import friendly, functions, opencl
 from anyspv.llvm.portable.unit import PortableUnit
-from anyspv.llvm.primitives import DATA_LAYOUT
 from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op, SourceLanguage
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
@@ -62,11 +62,7 @@ def portable_ir(module: Module, target_env: str) -> str:
             functions.define_function(unit, target)
         else:
             unit.define_variable(module.definitions[target])
-    sections = [
-        [f'target datalayout = "{DATA_LAYOUT}"', f'target triple = "{TRIPLE}"'],
-        [f"{name} = type {body}" for name, body in unit.structs.values()],
-        sorted(unit.definitions.values(), key=lambda text: text.startswith("define")),
-        list(unit.declarations.values()),
-        _module_metadata(unit),
-    ]
-    return "\n\n".join("\n".join(section).strip() for section in sections if section) + "\n"
+    unit.llvm.header.append(f'target triple = "{TRIPLE}"')
+    unit.llvm.functions = dict(sorted(unit.llvm.functions.items(), key=lambda item: not item[1].blocks))
+    unit.llvm.trailer = _module_metadata(unit)
+    return module_text(unit.llvm)

@@ -4,12 +4,14 @@ from typing import Any
 
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.data import chain_operands, chain_steps, member_at
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, lanes, like, scalar, space_of, width
 from anyspv.llvm.lowering import arithmetic
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import standard_function
 from anyspv.llvm.portable.mangling import Parameter, named, number, pointer_to
 from anyspv.llvm.portable.unit import Argument, call_builtin, call_external, unit_of
-from anyspv.llvm.text import Value, constant, is_float, lanes, like, listed, scalar, space_of, width
 from anyspv.spirv.grammar import Enumerant, Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.sections import ACCESS_CHAINS
@@ -102,8 +104,8 @@ def _access_chain(f: Body, inst: Instruction) -> Value:
         if base in f.unaligned or (current.kind == "struct" and current.alignment == 1):
             f.unaligned.add(inst.id)
         _, current = member_at(current, known)
-    flags = " inbounds" * ("InBounds" in inst.op.name)
-    address = f.emit(f[base].type, f"getelementptr{flags} {f.unit.storage(held)}, {f[base]}, {listed(indices)}")
+    flags = ["inbounds"] * ("InBounds" in inst.op.name)
+    address = f.add("getelementptr", f[base].type, f[base], *indices, inner=f.unit.storage(held), flags=flags)
     return f.reinterpret(address, f.type(inst))
 
 
@@ -122,8 +124,8 @@ def _printf(f: Body, result: str, values: list[Value]) -> Value:
     symbol = "@printf"
     if unit_of(f).target_env == "SPV-IR" or space_of(values[0].type) != 2:
         symbol = f"@_Z18__spirv_ocl_printfPU3AS{space_of(values[0].type)}Kcz"
-    f.declarations[symbol] = f"declare spir_func {result} {symbol}({values[0].type}, ...)"
-    return f.emit(result, f"call spir_func {result} ({values[0].type}, ...) {symbol}({listed(values)})")
+    f.declare(result, symbol, values[:1], flags=["spir_func"], variadic=True)
+    return f.call(result, symbol, values, flags=["spir_func"], inner=f"({values[0].type}, ...)")
 
 
 def _standard_arguments(f: Body, name: str, result: str, ids: list[Id]) -> list[Argument]:

@@ -2,10 +2,12 @@
 
 import re
 
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.printer import identifier, quoted
+from anyspv.llvm.ir.types import space_of
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
 from anyspv.llvm.portable.unit import PortableUnit, unit_of
-from anyspv.llvm.text import Value, identifier, listed, quoted, space_of
 from anyspv.spirv.grammar import KINDS, Decoration, ExecutionMode, FunctionControl, FunctionParameterAttribute, Op
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Function, Module
@@ -29,86 +31,88 @@ def _attributes_of(module: Module, parameter: Id) -> tuple[int, ...]:
     return module.decorations_of(parameter).get(Decoration.FuncParamAttr, ())
 
 
-def _declared(unit: PortableUnit, inst: Instruction) -> str:
-    """A parameter's type and attributes, which a call repeats."""
+def _llvm_attributes(unit: PortableUnit, inst: Instruction) -> list[str]:
+    """Of a parameter. A call repeats them."""
     own = unit.module.types[inst.type]
     table = _POINTER_ATTRIBUTES if own.kind == "pointer" else _INTEGER_ATTRIBUTES if own.kind in ("int", "bool") else {}
     words = [text for attribute, text in table.items() if attribute in _attributes_of(unit.module, inst.id)]
     if any("{}" in word for word in words):
         held = own.pointee
         words = [word.format(unit.storage(held)) for word in words] + [f"align {held.alignment}"] if held else []
-    return " ".join([unit.passed_as(own), *words])
+    return words
 
 
 def _outgoing(f: Body, value: Id) -> Value:
     own = f.module.type_of(value)
-    type_ = unit_of(f).passed_as(own)
-    return f.emit(type_, f"load {type_}, {f[value]}, align 1") if is_aggregate(own) else f[value]
+    return f.load(unit_of(f).passed_as(own), f[value], 1) if is_aggregate(own) else f[value]
 
 
 def _incoming(f: Body, inst: Instruction, value: Value) -> Value:
     if not is_aggregate(f.module.types[inst.type]):
         return value
     slot = f.slot(inst)
-    f.do(f"store {value}, {slot}")
+    f.store(value, slot)
     return slot
 
 
-def _convention(symbol: str) -> str:
-    return "" if symbol.startswith(("@llvm.", '@"llvm.')) else "spir_func "
+def _convention(symbol: str) -> list[str]:
+    return [] if symbol.startswith(("@llvm.", '@"llvm.')) else ["spir_func"]
 
 
 @HANDLERS.of(Op.FunctionCall)
 def _call(f: Body, inst: Instruction) -> Value:
     unit, (callee, *values) = unit_of(f), inst.operands
-    pairs = zip(f.module.functions[callee].parameters, values, strict=True)
-    arguments = [f"{_declared(unit, parameter)} {_outgoing(f, value).name}" for parameter, value in pairs]
+    attributes = [_llvm_attributes(unit, parameter) for parameter in f.module.functions[callee].parameters]
+    arguments = [_outgoing(f, value) for value in values]
     result, symbol = unit.passed_as(f.module.types[inst.type]), unit.symbol(callee)
-    return _incoming(f, inst, f.emit(result, f"call {_convention(symbol)}{result} {symbol}({listed(arguments)})"))
+    return _incoming(
+        f, inst, f.call(result, symbol, arguments, flags=_convention(symbol), operand_attributes=attributes)
+    )
 
 
 @HANDLERS.of(Op.ReturnValue)
 def _return_value(f: Body, inst: Instruction) -> None:
-    f.do(f"ret {_outgoing(f, inst.operands[0])}")
+    f.ret(_outgoing(f, inst.operands[0]))
 
 
 @HANDLERS.of(Op.Unreachable)
 def _unreachable(f: Body, inst: Instruction) -> None:
-    f.do("unreachable")
+    f.add("unreachable", "void")
 
 
 @HANDLERS.of(Op.AbortKHR)
 def _abort(f: Body, inst: Instruction) -> None:
     f.external("void", "@llvm.trap")
-    f.do("unreachable")
+    f.add("unreachable", "void")
 
 
-def _write(unit: PortableUnit, function: Function, kind: str, symbol: str, metadata: str = "") -> None:
+def _write(unit: PortableUnit, function: Function, flags: list[str], symbol: str, metadata: str = "") -> None:
     f, definition = Body(unit), function.definition
     with f.placed(definition):
-        declared = [_declared(unit, inst) for inst in function.parameters]
+        attributed = [_llvm_attributes(unit, inst) for inst in function.parameters]
+        parameters = [Value(unit.passed_as(unit.module.types[inst.type]), "") for inst in function.parameters]
         result = unit.passed_as(unit.module.types[definition.type])
         if not function.blocks:
-            unit.declarations[symbol] = f"declare {_convention(symbol)}{result} {symbol}({listed(declared)})"
+            f.declare(result, symbol, parameters, flags=_convention(symbol), parameter_attributes=attributed)
             return
         taken = set()
         for at, inst in enumerate(function.parameters):
             name = unit.module.names.get(inst.id, "")
             name = name if _FREE_NAME.fullmatch(name) and name not in taken else f"arg.{at}"
             taken.add(name)
-            declared[at] += f" %{name}"
-            f.values[inst.id] = _incoming(f, inst, Value(unit.passed_as(unit.module.types[inst.type]), f"%{name}"))
+            parameters[at] = Value(parameters[at].type, f"%{name}")
+            f.values[inst.id] = _incoming(f, inst, parameters[at])
         write_blocks(f, function)
     control = definition.operands[0]
     inlining = (
         "noinline " if control & FunctionControl.DontInline else "alwaysinline " * (control & FunctionControl.Inline)
     )
-    header = f"{kind} {result} {symbol}({listed(declared)}) {inlining}convergent nounwind{metadata}"
-    unit.definitions[symbol] = f.definition(header)
+    attributes = f"{inlining}convergent nounwind{metadata}"
+    f.define(symbol, result, parameters, flags=flags, parameter_attributes=attributed, attributes=attributes)
 
 
 def define_function(unit: PortableUnit, function: Id) -> None:
-    _write(unit, unit.module.functions[function], f"{unit.linkage_prefix(function)}spir_func", unit.symbol(function))
+    _write(unit, unit.module.functions[function], [*unit.linkage_flags(function), "spir_func"], unit.symbol(function))
 
 
 def _describe(unit: PortableUnit, parameter: Parameter) -> dict[str, str]:
@@ -164,4 +168,4 @@ def define_kernel(unit: PortableUnit, signature: Signature) -> None:
     }
     nodes |= {key: unit.node(*(f"i32 {size}" for size in given)) for key, given in sizes.items() if given}
     metadata = "".join(f" !{key} {node}" for key, node in nodes.items())
-    _write(unit, _real_body(unit.module, signature), "spir_kernel", f"@{identifier(signature.name)}", metadata)
+    _write(unit, _real_body(unit.module, signature), ["spir_kernel"], f"@{identifier(signature.name)}", metadata)

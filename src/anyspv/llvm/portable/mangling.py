@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from anyspv.llvm.text import is_float, lanes, width
+from anyspv.llvm.ir.types import is_float, lanes, width
 from anyspv.transforms.builtin_calls.names import FLOAT_CODES, INTEGER_CODES
 
 # A fundamental type's code, or a prefix and what it applies to. Only the latter are abbreviated when they recur.

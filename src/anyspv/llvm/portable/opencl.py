@@ -5,12 +5,14 @@ Each keeps its `__spirv_*` spelling where OpenCL C cannot say the same, as with 
 
 from collections.abc import Callable
 
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.model import Value
+from anyspv.llvm.ir.types import is_float, is_pointer, pointer, space_of, width
 from anyspv.llvm.lowering.body import Body, Handlers
 from anyspv.llvm.portable.friendly import argument, spelled_out
 from anyspv.llvm.portable.mangling import named, number, pointer_to
 from anyspv.llvm.portable.unit import Argument, call_builtin, unit_of
 from anyspv.llvm.primitives import GENERIC, GLOBAL, LOCAL
-from anyspv.llvm.text import Value, constant, is_float, is_pointer, pointer, space_of, width
 from anyspv.spirv.grammar import Enumerant, GroupOperation, Op, Scope
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.transforms.builtin_calls import names
@@ -133,7 +135,7 @@ def _compare_exchange(f: Body, inst: Instruction) -> Value:
     if old := _old_atomic(f, inst, "cmpxchg", [f[expected], f[new]]):
         return old
     own, held, mailbox = f.module.types[inst.type], number(f.type(inst)), f.slot(inst)
-    f.store(own, mailbox, f[expected], own.alignment)
+    f.store_value(own, mailbox, f[expected], own.alignment)
     arguments = [
         _atomic_pointer(f, inst, f.type(inst)),
         (f.reinterpret(mailbox, pointer(GENERIC)), pointer_to(held, GENERIC)),
@@ -141,7 +143,7 @@ def _compare_exchange(f: Body, inst: Instruction) -> Value:
         *(_order(f, equal), _order(f, unequal), _scope(f, scope)),
     ]
     call_builtin(f, "i1", "atomic_compare_exchange_strong_explicit", arguments)
-    return f.load(own, mailbox, own.alignment)
+    return f.load_value(own, mailbox, own.alignment)
 
 
 def _as_int(f: Body, operand: Id, unsigned: bool = False) -> Argument:

@@ -4,23 +4,13 @@ from typing import ClassVar
 
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.data import COMPOSITE_OPS, read_variable
+from anyspv.llvm.ir.constants import byte_array, composite, constant, expression, from_bits, zero
+from anyspv.llvm.ir.model import Value, Variable
+from anyspv.llvm.ir.printer import identifier, listed, quoted
+from anyspv.llvm.ir.types import array, is_pointer, lanes, scalar, struct
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
 from anyspv.llvm.portable.mangling import Parameter, mangled
 from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, PRIVATE
-from anyspv.llvm.text import (
-    Value,
-    byte_array,
-    constant,
-    from_bits,
-    identifier,
-    is_pointer,
-    lanes,
-    listed,
-    pointer,
-    quoted,
-    scalar,
-    zero,
-)
 from anyspv.spirv.grammar import Decoration, Enumerant, LinkageType, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
@@ -48,7 +38,7 @@ class PortableUnit(Unit):
     def __init__(self, module: Module, target_env: str) -> None:
         super().__init__(module)
         self.target_env = target_env
-        self.structs: dict[int, tuple[str, str]] = {}  # the name and the body of each
+        self._struct_names: dict[int, str] = {}
         self.metadata: dict[str, int] = {}
         self.pending: list[Id] = []  # the functions and variables that have a symbol, in order of first use
         self._symbols: dict[int, str] = {}
@@ -76,9 +66,9 @@ class PortableUnit(Unit):
             self.pending.append(target)
         return self._symbols[target]
 
-    def linkage_prefix(self, target: Id) -> str:
+    def linkage_flags(self, target: Id) -> list[str]:
         kind = self.linkage(target)[1]
-        return "internal " if kind is None else "linkonce_odr " if kind == LinkageType.LinkOnceODR else ""
+        return ["internal"] if kind is None else ["linkonce_odr"] * (kind == LinkageType.LinkOnceODR)
 
     def handle(self, own: Type) -> tuple[str, list[object]] | None:
         """The name and the parameters of an image, an event or the like."""
@@ -99,18 +89,19 @@ class PortableUnit(Unit):
 
     def storage(self, own: Type) -> str:
         if own.kind == "array":
-            return f"[{own.count} x {self.storage(own.element)}]"
+            return array(own.count, self.storage(own.element))
         if own.name == Op.TypeOpaque.name and own.kind == "opaque":
             return "i8"
         if own.kind != "struct":
             return stored_as(self.spell(own))
-        if own.id not in self.structs:
-            body = self._braced(own, listed([self.storage(member) for member in own.members]))
-            self.structs[own.id] = f"%{identifier(self._fresh(own.name or 'struct', own.id))}", body
-        return self.structs[own.id][0]
+        if own.id not in self._struct_names:
+            body = struct([self.storage(member) for member in own.members], self._kind(own) == "packed")
+            name = self._struct_names[own.id] = f"%{identifier(self._fresh(own.name or 'struct', own.id))}"
+            self.llvm.structs[name] = body
+        return self._struct_names[own.id]
 
-    def _braced(self, own: Type, members: str) -> str:
-        return f"<{{ {members} }}>" if Decoration.CPacked in self.module.decorations_of(own.id) else f"{{ {members} }}"
+    def _kind(self, own: Type) -> str:
+        return "packed" if Decoration.CPacked in self.module.decorations_of(own.id) else own.kind
 
     def passed_as(self, own: Type) -> str:
         """The type in a function's signature, where aggregates are values."""
@@ -128,10 +119,7 @@ class PortableUnit(Unit):
         if image and own.kind == "array" and own.element.kind == "int" and own.element.width == 8:
             return byte_array(image.data)
         if inst.op in COMPOSITE_OPS:
-            members = listed([self.initializer(member) for member in inst.operands])
-            return Value(
-                type_, {"array": f"[{members}]", "vector": f"<{members}>"}.get(own.kind) or self._braced(own, members)
-            )
+            return composite(self._kind(own), type_, map(self.initializer, inst.operands))
         if image is None:
             raise self.module.error(
                 UnsupportedError, inst, "it cannot be an initialiser", "specialise the module first"
@@ -141,15 +129,15 @@ class PortableUnit(Unit):
         variable, offset = image.pointers[0][1]
         address = Value(self.spell(self.module.type_of(variable)), self.symbol(variable))
         if offset:
-            address = Value(address.type, f"getelementptr (i8, {address}, i64 {offset})")
+            address = expression("getelementptr", address.type, address, constant("i64", offset), inner="i8")
         cast = "addrspacecast" if is_pointer(type_) else "ptrtoint"
-        return address if address.type == type_ else Value(type_, f"{cast} ({address} to {type_})")
+        return address if address.type == type_ else expression(cast, type_, address)
 
     def aggregate(self, inst: Instruction, data: bytes) -> Value:
         symbol = f"@{identifier(self._fresh('constant', inst.id))}"
-        tail = f"{self.initializer(inst.id)}, align {self.module.types[inst.type].alignment}"
-        self.definitions[symbol] = f"{symbol} = private unnamed_addr addrspace({CONSTANT}) constant {tail}"
-        return Value(pointer(CONSTANT), symbol)
+        contents, flags = self.initializer(inst.id), ["private", "unnamed_addr"]
+        alignment = self.module.types[inst.type].alignment
+        return self.llvm.add(Variable(symbol, contents.type, CONSTANT, contents, flags, True, alignment))
 
     def variable(self, f: Body, inst: Instruction) -> Value:
         return Value(f.type(inst), self.symbol(inst.id))
@@ -158,16 +146,15 @@ class PortableUnit(Unit):
         variable, storage, symbol = read_variable(self.module, inst), inst.operands[0], self.symbol(inst.id)
         if storage not in self.spaces:
             raise self.module.error(UnsupportedError, inst, f"LLVM has no address space for {storage} storage")
-        prefix, contents = self.linkage_prefix(inst.id), self.storage(variable.type)
+        flags, type_ = self.linkage_flags(inst.id), self.storage(variable.type)
         if self.linkage(inst.id)[1] == LinkageType.Import:
-            prefix = "external "
+            flags, contents = ["external"], None
         elif variable.initializer:
-            contents = str(self.initializer(variable.initializer))
+            contents = self.initializer(variable.initializer)
         else:
-            contents += " undef" if storage == StorageClass.Workgroup else " zeroinitializer"
+            contents = Value(type_, "undef" if storage == StorageClass.Workgroup else "zeroinitializer")
         fixed = storage == StorageClass.UniformConstant or Decoration.Constant in self.module.decorations_of(inst.id)
-        kind = f"addrspace({self.spaces[storage]}) {'constant' if fixed else 'global'}"
-        self.definitions[symbol] = f"{symbol} = {prefix}{kind} {contents}, align {variable.alignment}"
+        self.llvm.add(Variable(symbol, type_, self.spaces[storage], contents, flags, fixed, variable.alignment))
 
     def builtin(self, f: Body, builtin: Enumerant, type_: str) -> Value:
         name = _FUNCTION_NAMES.get(builtin) if self.target_env != "SPV-IR" else None
@@ -189,9 +176,8 @@ def call_builtin(
 
 
 def call_external(f: Body, result: str, symbol: str, values: list[Value], attributes: str = "nounwind") -> Value:
-    if symbol not in f.declarations:
-        f.declarations[symbol] = f"declare spir_func {result} {symbol}({listed([v.type for v in values])}) {attributes}"
-    return f.emit(result, f"call spir_func {result} {symbol}({listed(values)})")
+    f.declare(result, symbol, values, flags=["spir_func"], attributes=attributes)
+    return f.call(result, symbol, values, flags=["spir_func"])
 
 
 def unit_of(f: Body) -> PortableUnit:

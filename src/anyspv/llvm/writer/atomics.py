@@ -1,17 +1,17 @@
 """Keep LLVM's memory orders, which its back end weakens: it writes an atomic load or store as a plain one."""
 
-import re
-
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.edit import repeat, rewrite_module
+from anyspv.llvm.ir.model import Access, Instruction, Value
+from anyspv.llvm.ir.types import as_integers, lanes, space_of, suffix, width
 from anyspv.llvm.primitives import CONSTANT
-from anyspv.llvm.text import Builder, Value, as_integers, constant, lanes, space_of, suffix, width
-from anyspv.llvm.writer.syntax import Line, rewrite_lines
 from anyspv.spirv.grammar import MemorySemantics, Op, Scope
 from anyspv.spirv.module import Module
 from anyspv.transforms.builtin_calls import DISGUISE
 from anyspv.transforms.editor import Editor
 
-_WANTED = re.compile(r"(?:load|store) atomic ")
-_MANNER = re.compile(r'(.*?)( syncscope\("[^"]*"\))? (\w+)')
 _ORDERS = {
     "monotonic": MemorySemantics.Relaxed,
     "acquire": MemorySemantics.Acquire,
@@ -25,36 +25,33 @@ _ALL_MEMORY = MemorySemantics.WorkgroupMemory | MemorySemantics.CrossWorkgroupMe
 _TWO_ORDERS = (Op.AtomicCompareExchange, Op.AtomicCompareExchangeWeak)
 
 
-def _fenced(f: Builder, type_: str, access: str, scope: str, order: str) -> Value:
+def _fenced(f: Builder, inst: Instruction) -> Value:
     """OpenCL has no atomics of 8 or 16 bits, and never tears an aligned access to so few."""
+    alignment, order, scope, _ = inst.access
     if order in ("release", "seq_cst"):
-        f.do(f"fence{scope} {order}")
-    result = f.emit(type_, access)
+        f.fence(order, scope)
+    result = repeat(f, inst, flags=["volatile"], access=Access(alignment), metadata=())
     if order in ("acquire", "seq_cst"):
-        f.do(f"fence{scope} {order}")
+        f.fence(order, scope)
     return result
 
 
-def _access(f: Builder, line: Line) -> Value | None:
-    manner = _MANNER.fullmatch(line.fields[1]) if line.op in ("load", "store") else None
-    if manner is None or manner[3] not in _ORDERS:
+def _access(f: Builder, inst: Instruction) -> Value | None:
+    if inst.op not in ("load", "store") or inst.access.ordering not in _ORDERS:
         return None
-    first, scope = line.fields[0].removeprefix("atomic ").removeprefix("volatile "), manner[2] or ""
-    plain = line._replace(fields=[first, manner[1]])
-    address, type_ = plain.operand(1), first if line.op == "load" else plain.operand(0).type
+    address, type_ = inst.address, inst.accessed_type
     if lanes(type_) or type_ == "bfloat" or width(type_) not in (32, 64) or space_of(address.type) == CONSTANT:
-        access = f"{line.op} volatile {first}, {address}, {line.fields[2]}"
-        return _fenced(f, type_ if line.op == "load" else "void", access, scope, manner[3])
-    bits, named = as_integers(type_), _SCOPES.get(scope[len(' syncscope("') : -2], Scope.CrossDevice)
-    operands = [address, constant("i32", int(named)), constant("i32", int(_ORDERS[manner[3]] | _ALL_MEMORY))]
-    symbol = f"@{DISGUISE}__spirv_Atomic{line.op.title()}_R{bits}_{suffix(address.type)}"
-    if line.op == "load":
+        return _fenced(f, inst)
+    bits, scope = as_integers(type_), _SCOPES.get(inst.access.scope, Scope.CrossDevice)
+    operands = [address, constant("i32", scope), constant("i32", _ORDERS[inst.access.ordering] | _ALL_MEMORY)]
+    symbol = f"@{DISGUISE}__spirv_Atomic{inst.op.title()}_R{bits}_{suffix(address.type)}"
+    if inst.op == "load":
         return f.reinterpret(f.external(bits, symbol, operands), type_)
-    return f.external("void", symbol, [*operands, f.reinterpret(plain.operand(0), bits)])
+    return f.external("void", symbol, [*operands, f.reinterpret(inst.operands[0], bits)])
 
 
-def expand_atomic_accesses(text: str) -> str:
-    return rewrite_lines(text, "atomic", _WANTED, _access)
+def expand_atomic_accesses(module: ll.Module) -> None:
+    rewrite_module(module, "atomic", _access)
 
 
 def order_all_memory(module: Module) -> Module:

@@ -4,14 +4,21 @@ import os
 import re
 import signal
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.edit import repeat, rewrite_module
+from anyspv.llvm.ir.model import Instruction
+from anyspv.llvm.ir.parser import parse
+from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.writer.atomics import expand_atomic_accesses
 from anyspv.llvm.writer.booleans import expand_booleans
 from anyspv.llvm.writer.intrinsics import expand_intrinsics
-from anyspv.llvm.writer.odd_integers import ODD_TYPE, widen_integers
+from anyspv.llvm.writer.odd_integers import widen_integers
 from anyspv.spirv.foreign import BITCODE_MAGIC
 from anyspv.transforms.builtin_calls import DISGUISE, is_builtin
 
@@ -33,7 +40,6 @@ _EXTENSIONS = """
     SPV_KHR_float_controls SPV_KHR_integer_dot_product SPV_KHR_linkonce_odr SPV_KHR_no_integer_wrap_decoration
     SPV_KHR_shader_clock SPV_KHR_subgroup_rotate SPV_KHR_uniform_group_instructions
 """
-_KERNEL_CALL = re.compile(r"^(  (?:tail )?call) spir_kernel", re.MULTILINE)
 
 
 @cache
@@ -46,29 +52,38 @@ def _llvm() -> Any:
     return llvm
 
 
-def _read(data: bytes | str, what: str) -> Any:
-    llvm = _llvm()
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
     try:
-        if isinstance(data, bytes) and data.startswith(BITCODE_MAGIC):
-            module = llvm.parse_bitcode(data, llvm.create_context())
-        else:
-            text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
-            module = llvm.parse_assembly(text, llvm.create_context())
-        if "call spir_kernel" in str(module):  # as clang wrote until 21; `repaired` sees to such calls
-            module = llvm.parse_assembly(_KERNEL_CALL.sub(r"\1 spir_func", str(module)), llvm.create_context())
-        module.verify()
+        yield
     except RuntimeError as error:
         details = re.sub(r"^LLVM .* parsing error\n(<string>:(?=\d))?", lambda m: "line " if m[1] else "", str(error))
-        remedy = f"give valid IR from LLVM {llvm.llvm_version_info[0]} or older"
+        remedy = f"give valid IR from LLVM {_llvm().llvm_version_info[0]} or older"
         raise InvalidModuleError(f"{what}: {details.strip()[:2000]}", remedy=remedy) from None
+
+
+def _verified(text: str) -> Any:
+    module = _llvm().parse_assembly(text, _llvm().create_context())
+    module.verify()
     return module
 
 
-def _with_names(module: Any, machine: Any) -> str:
-    llvm, passes = _llvm(), _llvm().create_new_module_pass_manager()
-    passes.add_instruction_namer_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
-    return str(module)
+def _calls_kernel(inst: Instruction) -> bool:
+    return inst.op == "call" and "spir_kernel" in inst.flags
+
+
+def _model_of(module: Any) -> ll.Module:
+    """Until version 21 clang called one kernel from another, which LLVM now refuses. `repaired` sees to the rest."""
+    try:
+        model = parse(str(module))
+    except ValueError as error:
+        raise UnsupportedError(f"SPIR-V has no types for {str(error)[:200]}", remedy="use OpenCL's types") from None
+    if any(map(_calls_kernel, model.instructions())):
+        rewrite_module(model, "call", lambda f, x: repeat(f, x, flags=["spir_func"]) if _calls_kernel(x) else None)
+        _verified(module_text(model))
+    else:
+        module.verify()
+    return model
 
 
 def _emit(machine: Any, module: Any) -> bytes:
@@ -90,25 +105,29 @@ def _emit(machine: Any, module: Any) -> bytes:
 
 
 def to_bitcode(text: str) -> bytes:
-    return bytes(_read(text, "it has no valid form in LLVM IR").as_bitcode())
+    with _refusing("it has no valid form in LLVM IR"):
+        return bytes(_verified(text).as_bitcode())
 
 
 def run_back_end(data: bytes) -> bytes:
     """LLVM IR to SPIR-V, in which the calls that `lower_builtin_calls` knows are still imports."""
-    form = "LLVM bitcode" if data.startswith(BITCODE_MAGIC) else "LLVM IR text"
-    module = _read(data, f"it is {form}, but not valid")
+    llvm, is_bitcode = _llvm(), data.startswith(BITCODE_MAGIC)
+    form = "LLVM bitcode" if is_bitcode else "LLVM IR text"
+    with _refusing(f"it is {form}, but not valid"):
+        if is_bitcode:
+            module = llvm.parse_bitcode(data, llvm.create_context())
+        else:
+            module = llvm.parse_assembly(data.decode("utf-8-sig", "replace"), llvm.create_context())
+        for function in module.functions:
+            if function.is_declaration and is_builtin(function.name) and not function.name.startswith("llvm."):
+                function.name = DISGUISE + function.name
+        model = _model_of(module)
     if not module.triple.startswith(("spir64", "spirv64")):
         cause = f"it is {form} for {repr(module.triple) if module.triple else 'no target'}, not for 64-bit SPIR-V"
         raise UnsupportedError(cause, remedy='compile for spir64 or spirv64, as in: target triple = "spir64"')
-    machine = _llvm().Target.from_triple(_TRIPLE).create_target_machine(opt=0, codemodel="default")
-    for function in module.functions:
-        if function.is_declaration and is_builtin(function.name) and not function.name.startswith("llvm."):
-            function.name = DISGUISE + function.name
-    text = str(module)
-    if ODD_TYPE.search(text):
-        text = _with_names(module, machine)
     for rewrite in (expand_atomic_accesses, expand_intrinsics, widen_integers, expand_booleans):
-        text = rewrite(text)
-    module = _read(text, "its integers or intrinsics could not be rewritten")
+        rewrite(model)
+    with _refusing("its integers or intrinsics could not be rewritten"):
+        module = _verified(module_text(model))
     module.triple = _TRIPLE
-    return _emit(machine, module)
+    return _emit(llvm.Target.from_triple(_TRIPLE).create_target_machine(opt=0, codemodel="default"), module)

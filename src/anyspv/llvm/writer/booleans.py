@@ -1,12 +1,12 @@
 """Spell out each use of an i1 as a number. SPIR-V's Booleans are none, and LLVM's back end guesses or fails."""
 
-import re
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import Builder
+from anyspv.llvm.ir.constants import constant
+from anyspv.llvm.ir.edit import repeat, rewrite_module
+from anyspv.llvm.ir.model import Instruction, Value
+from anyspv.llvm.ir.types import like, scalar
 
-from anyspv.llvm.text import Builder, Value, constant, like, scalar
-from anyspv.llvm.writer.syntax import Line, rewrite_lines
-
-_WANTED = re.compile(r"\bi1\b")
-_BOOLEAN_FIELD = re.compile(r"([a-z]+ )*(i1|<\d+ x i1>) ")
 # The only defined divisor is true, and the only defined count of a shift is false.
 _SPELLINGS = {
     **dict.fromkeys(("add", "sub"), "xor"),
@@ -15,45 +15,50 @@ _SPELLINGS = {
 }
 _FROM_BOOLEAN = ("sitofp", "uitofp", "inttoptr")
 _TO_BOOLEAN = ("fptosi", "fptoui", "ptrtoint", "trunc")
-_INDEXING = {"getelementptr": 2, "extractelement": 1, "insertelement": 2}  # each with the field of its first index
+_INDEXING = {"getelementptr": 1, "extractelement": 1, "insertelement": 2}  # each with its first index
+
+
+def _is_boolean(value: Value) -> bool:
+    return scalar(value.type) == "i1"
 
 
 def _number(f: Builder, value: Value, signed: bool) -> Value:
     return f.resize(value, like(value.type, "i32"), signed)
 
 
-def _convert(f: Builder, line: Line) -> Value | None:
-    value, target = line.cast()
-    if line.op in _TO_BOOLEAN and scalar(target) == "i1":
-        number = value if line.op == "trunc" else f.cast(line.op, value, like(target, "i64"))
+def _convert(f: Builder, inst: Instruction) -> Value | None:
+    (value,), target = inst.operands, inst.type
+    if inst.op in _TO_BOOLEAN and scalar(target) == "i1":
+        number = value if inst.op == "trunc" else f.cast(inst.op, value, like(target, "i64"))
         return f.compare("ne", f.binary("and", number, 1), 0)
-    if line.op in _FROM_BOOLEAN and scalar(value.type) == "i1":
-        return f.cast(line.op, f.resize(value, like(value.type, "i64"), signed=line.op == "sitofp"), target)
+    if inst.op in _FROM_BOOLEAN and _is_boolean(value):
+        return f.cast(inst.op, f.resize(value, like(value.type, "i64"), signed=inst.op == "sitofp"), target)
     return None
 
 
-def _widen_indices(f: Builder, line: Line) -> Value | None:
+def _widen_indices(f: Builder, inst: Instruction) -> Value | None:
     """An address counts true as -1, and a lane as 1."""
-    first, fields = _INDEXING[line.op], list(line.fields)
-    for at in range(first, len(fields)):
-        if _BOOLEAN_FIELD.match(fields[at]):
-            fields[at] = str(_number(f, line.operand(at), signed=line.op == "getelementptr"))
-    return f.emit("", f"{line.op} {', '.join(fields)}") if fields != line.fields else None
-
-
-def _rewrite(f: Builder, line: Line) -> Value | None:
-    if line.op in _FROM_BOOLEAN + _TO_BOOLEAN:
-        return _convert(f, line)
-    if line.op in _INDEXING:
-        return _widen_indices(f, line)
-    if line.op not in ("icmp", "urem", "srem", *_SPELLINGS) or not _BOOLEAN_FIELD.match(line.fields[0]):
+    first, signed = _INDEXING[inst.op], inst.op == "getelementptr"
+    if not any(map(_is_boolean, inst.operands[first:])):
         return None
-    left, right = line.pair()
-    if line.op != "icmp":
-        return f.binary(_SPELLINGS[line.op], left, right) if line.op in _SPELLINGS else constant(left.type, 0)
-    predicate = line.fields[0].removeprefix("samesign ").partition(" ")[0]
-    return None if predicate in ("eq", "ne") else f.compare(predicate, _number(f, left, True), _number(f, right, True))
+    indices = [_number(f, index, signed) if _is_boolean(index) else index for index in inst.operands[first:]]
+    return repeat(f, inst, operands=[*inst.operands[:first], *indices])
 
 
-def expand_booleans(text: str) -> str:
-    return rewrite_lines(text, "boolean", _WANTED, _rewrite)
+def _rewrite(f: Builder, inst: Instruction) -> Value | None:
+    if inst.op in _FROM_BOOLEAN + _TO_BOOLEAN:
+        return _convert(f, inst)
+    if inst.op in _INDEXING:
+        return _widen_indices(f, inst)
+    if inst.op not in ("icmp", "urem", "srem", *_SPELLINGS) or not _is_boolean(inst.operands[0]):
+        return None
+    left, right = inst.operands
+    if inst.op != "icmp":
+        return f.binary(_SPELLINGS[inst.op], left, right) if inst.op in _SPELLINGS else constant(left.type, 0)
+    if inst.detail in ("eq", "ne"):
+        return None
+    return f.compare(inst.detail, _number(f, left, True), _number(f, right, True))
+
+
+def expand_booleans(module: ll.Module) -> None:
+    rewrite_module(module, "boolean", _rewrite)

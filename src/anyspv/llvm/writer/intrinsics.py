@@ -1,25 +1,20 @@
 """Spell out the intrinsics and printf calls that LLVM's SPIR-V back end refuses or gets wrong."""
 
-import re
 from collections.abc import Callable
 from functools import partial, reduce
 
 from anyspv.environments.translated import TRAPS
-from anyspv.llvm.text import Builder, Value, as_integers, constant, like, scalar, suffix, width
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import NOTHING, Builder
+from anyspv.llvm.ir.constants import constant, poison
+from anyspv.llvm.ir.edit import rewrite_module
+from anyspv.llvm.ir.model import Instruction, Value
+from anyspv.llvm.ir.types import as_integers, like, pointer, scalar, struct, suffix, width
+from anyspv.llvm.primitives import CONSTANT
 from anyspv.llvm.writer.odd_integers import is_odd, widened
-from anyspv.llvm.writer.syntax import Line, rewrite_lines
 from anyspv.transforms.builtin_calls import DISGUISE
 
-_WANTED = re.compile(r"@llvm\.|printf")
-_NOTHING = Value("void", "")
-_HINTS = (
-    "@llvm.lifetime.",
-    "@llvm.invariant.end",
-    "@llvm.donothing",
-    "@llvm.sideeffect",
-    "@llvm.prefetch",
-    "@llvm.experimental.noalias.",
-)
+_HINTS = ("lifetime.", "invariant.end", "donothing", "sideeffect", "prefetch", "experimental.noalias.")
 _EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 
 
@@ -68,9 +63,9 @@ def _product_wraps(f: Builder, signed: bool, left: Value, right: Value) -> Value
 
 def _with_overflow(name: str, f: Builder, left: Value, right: Value) -> Value:
     result, wrapped = _overflowing(f, name, left, right)
-    pair = f"{{ {result.type}, {wrapped.type} }}"
-    first = f.emit(pair, f"insertvalue {pair} poison, {result}, 0")
-    return f.emit(pair, f"insertvalue {first}, {wrapped}, 1")
+    pair = struct([result.type, wrapped.type])
+    first = f.add("insertvalue", pair, poison(pair), result, indices=[0])
+    return f.add("insertvalue", pair, first, wrapped, indices=[1])
 
 
 def _saturating(name: str, f: Builder, left: Value, right: Value) -> Value:
@@ -97,7 +92,7 @@ def _swap_bytes(f: Builder, value: Value) -> Value:
     moved = [
         f.binary("shl", f.binary("and", f.binary("lshr", value, at), 0xFF), last - at) for at in range(0, last + 1, 8)
     ]
-    return reduce(partial(f.binary, "or"), moved)
+    return f.fold("or", moved)
 
 
 def _odd_bits(name: str, f: Builder, value: Value, *_: Value) -> Value:
@@ -133,9 +128,9 @@ def _in_classes(f: Builder, result: str, value: Value, classes: Value) -> Value:
         *([(sign + low, sign + high)] for low, high in reversed(finite)),
         *([pair] for pair in finite),
     ]
-    chosen = [pair for bit, pairs in enumerate(ranges) if int(classes.name) >> bit & 1 for pair in pairs]
+    chosen = [pair for bit, pairs in enumerate(ranges) if (classes.integer or 0) >> bit & 1 for pair in pairs]
     tests = [f.compare("ule", f.binary("sub", bits, low), high - low) for low, high in chosen]
-    return reduce(partial(f.binary, "or"), tests, constant(result, 0))
+    return f.fold("or", [constant(result, 0), *tests])
 
 
 def _reduce(name: str, f: Builder, *operands: Value) -> Value:
@@ -144,7 +139,7 @@ def _reduce(name: str, f: Builder, *operands: Value) -> Value:
         return reduce(partial(f.intrinsic, f"{name[1:]}num"), parts)
     if combine := _ALWAYS.get(name.removeprefix("f")) or _WHEN_ODD.get(name):
         return reduce(partial(combine, f), parts)
-    return reduce(partial(f.binary, name), parts)
+    return f.fold(name, parts)
 
 
 _ALWAYS: dict[str, Callable[..., Value]] = {
@@ -189,34 +184,32 @@ _TAKING_RESULT_TYPE: dict[str, Callable[..., Value]] = {
 }
 
 
-def _intrinsic(f: Builder, line: Line) -> Value | None:
-    name = line.op.removeprefix("@llvm.")
-    if line.op.startswith(_HINTS):
-        return _NOTHING
-    if line.op[1:] in TRAPS:
+def _intrinsic(f: Builder, inst: Instruction) -> Value | None:
+    name = inst.intrinsic
+    if name.startswith(_HINTS):
+        return NOTHING
+    if f"llvm.{name}" in TRAPS:
         return f.external("void", f"@{DISGUISE}llvm.trap")
-    is_unusual = line.type and (is_odd(line.type) or scalar(line.type) == "i1")
+    if name in _TAKING_RESULT_TYPE:
+        return _TAKING_RESULT_TYPE[name](f, inst.type, *inst.operands)
+    is_unusual = is_odd(inst.type) or scalar(inst.type) == "i1"
     expand = _ALWAYS.get(name) or (_WHEN_ODD.get(name) if is_unusual else None)
-    if name not in _TAKING_RESULT_TYPE and not expand:
-        return None
-    operands = [line.operand(index) for index in range(len(line.fields))]
-    return expand(f, *operands) if expand else _TAKING_RESULT_TYPE[name](f, line.type, *operands)
+    return expand(f, *inst.operands) if expand else None
 
 
-def _printf(f: Builder, line: Line) -> Value | None:
+def _printf(f: Builder, inst: Instruction) -> Value | None:
     """The back end crashes on a pointer among variadic arguments, so each list of types gets its own function."""
-    if not line.fields[0].startswith("ptr addrspace(2)"):
+    if not inst.operands or inst.operands[0].type != pointer(CONSTANT):
         return None
-    arguments = [line.operand(index) for index in range(len(line.fields))]
-    types = "_".join(suffix(argument.type) for argument in arguments)
-    return f.external("i32", f"@{DISGUISE}__spirv_ocl_printf_R{types}", arguments)
+    types = "_".join(suffix(argument.type) for argument in inst.operands)
+    return f.external("i32", f"@{DISGUISE}__spirv_ocl_printf_R{types}", inst.operands)
 
 
-def _rewrite(f: Builder, line: Line) -> Value | None:
-    if line.op == "@printf" or line.op.startswith("@_Z18__spirv_ocl_printf"):
-        return _printf(f, line)
-    return _intrinsic(f, line) if line.op.startswith("@llvm.") else None
+def _rewrite(f: Builder, inst: Instruction) -> Value | None:
+    if inst.callee == "@printf" or inst.callee.startswith("@_Z18__spirv_ocl_printf"):
+        return _printf(f, inst)
+    return _intrinsic(f, inst) if inst.intrinsic else None
 
 
-def expand_intrinsics(text: str) -> str:
-    return rewrite_lines(text, "expanded", _WANTED, _rewrite)
+def expand_intrinsics(module: ll.Module) -> None:
+    rewrite_module(module, "expanded", _rewrite)

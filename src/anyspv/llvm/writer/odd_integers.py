@@ -4,28 +4,27 @@ Each is held sign-extended in the next usual width. That keeps both orders, and 
 most instructions need only their type renamed. The back end's own widening leaves the spare bits unspecified.
 """
 
-import re
-from functools import partial, reduce
+from collections.abc import Iterator, Mapping
 
 from anyspv.errors import UnsupportedError
-from anyspv.llvm.text import Builder, Value, as_integers, is_float, lanes, like, scalar, width
-from anyspv.llvm.writer.syntax import NAME, Line, rewrite_lines
+from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.builder import NOTHING, Builder
+from anyspv.llvm.ir.edit import repeat, retype, rewrite_module, substitute
+from anyspv.llvm.ir.model import Instruction, Value
+from anyspv.llvm.ir.types import as_integers, is_float, is_integer, lanes, like, nested, scalar, width
 
 _USUAL = (1, 8, 16, 32, 64)
-_ODD = r"(?<![-\w$.%@!#])i(?!(?:1|8|16|32|64)\b)\d+(?![-\w$.:])"
-ODD_TYPE = re.compile(_ODD)
-_WANTED = re.compile(rf"{_ODD}| x i1>| = load ")
-_BIT_PACKED = re.compile(rf"{_ODD}|<\d+ x (?:{_ODD}|i1)>")  # in memory, unlike what they become
-_SMALL_LANES_IN_LAYOUT = re.compile(r"(?:getelementptr|= type|= .*global|= .*constant) .*?(<\d+ x i[1-7]>)")
-_TYPE_OR_STRING = re.compile(rf'"[^"]*"|;.*|{_ODD}')
-_STRUCT = re.compile(rf"^(%{NAME}) = type (.*)", re.MULTILINE)
-_KERNEL = re.compile(r"^(define [^\n]*?\bspir_kernel [^\n]*\n[^\n]*\n)", re.MULTILINE)
 _OVERFLOWING = ("add", "sub", "mul", "shl")
 _UNSIGNED = ("udiv", "urem", "lshr")
 
 
 def is_odd(type_: str) -> bool:
-    return bool(ODD_TYPE.fullmatch(scalar(type_))) if type_ else False
+    return is_integer(type_) and scalar(type_)[1:].isdigit() and width(type_) not in _USUAL
+
+
+def _is_bit_packed(type_: str) -> bool:
+    """In memory, unlike what it becomes."""
+    return is_odd(type_) or bool(lanes(type_) and scalar(type_) == "i1")
 
 
 def widened(type_: str) -> str:
@@ -38,7 +37,7 @@ def widened(type_: str) -> str:
 
 def _held(value: Value) -> Value:
     """As it is once types are renamed."""
-    return Value(widened(value.type), value.name)
+    return value._replace(type=widened(value.type))
 
 
 def _unsigned(f: Builder, value: Value) -> Value:
@@ -52,20 +51,20 @@ def _as(f: Builder, type_: str, value: Value) -> Value:
     return f.binary("ashr", f.binary("shl", value, spare), spare) if spare else value
 
 
-def _cast(f: Builder, line: Line) -> Value | None:
-    value, target = line.cast()
-    match line.op:
+def _cast(f: Builder, inst: Instruction) -> Value | None:
+    (value,), target = inst.operands, inst.type
+    if not (_is_bit_packed(value.type) or _is_bit_packed(target)):
+        return None
+    match inst.op:
         case "trunc" | "zext":
-            return _as(f, target, _unsigned(f, value) if line.op == "zext" else _held(value))
+            return _as(f, target, _unsigned(f, value) if inst.op == "zext" else _held(value))
         case "sext":
             return f.resize(_held(value), widened(target), signed=True)
         case "uitofp" | "inttoptr":
-            return f.cast(line.op, _unsigned(f, value), target)
+            return f.cast(inst.op, _unsigned(f, value), target)
         case "fptoui" | "ptrtoint":
-            return _as(f, target, f.cast(line.op, value, widened(target)))
-    if not any(is_odd(type_) or scalar(type_) == "i1" for type_ in (value.type, target)):
-        return None
-    return _unpacked(f, target, _packed(f, value))
+            return _as(f, target, f.cast(inst.op, value, widened(target)))
+    return _unpacked(f, target, _packed(f, value)) if inst.op == "bitcast" else None
 
 
 def _packed(f: Builder, value: Value) -> Value:
@@ -73,9 +72,7 @@ def _packed(f: Builder, value: Value) -> Value:
     whole = widened(f"i{max(width(value.type) * (lanes(value.type) or 1), 2)}")
     value = f.reinterpret(value, as_integers(value.type)) if is_float(value.type) else value
     parts = [f.resize(part, whole) for part in f.split(_unsigned(f, value))]
-    return reduce(
-        partial(f.binary, "or"), (f.binary("shl", part, width(value.type) * at) for at, part in enumerate(parts))
-    )
+    return f.fold("or", (f.binary("shl", part, width(value.type) * at) for at, part in enumerate(parts)))
 
 
 def _unpacked(f: Builder, type_: str, bits: Value) -> Value:
@@ -84,97 +81,90 @@ def _unpacked(f: Builder, type_: str, bits: Value) -> Value:
     return f.reinterpret(f.join(parts), widened(type_))
 
 
-def _pieces(line: Line, type_: str) -> list[tuple[int, str, str]]:
+def _pieces(inst: Instruction) -> Iterator[tuple[int, str, int]]:
     """The offset, type and alignment of each access that makes up one of exactly the type's bytes."""
-    if line.fields[0].startswith("atomic"):
+    type_, at = inst.accessed_type, 0
+    if inst.access.ordering:
         raise UnsupportedError(f"an atomic access to {type_} cannot be widened", remedy="use 32 or 64 bits")
-    nbytes, pieces, at = -(-width(type_) * (lanes(type_) or 1) // 8), [], 0
+    nbytes = -(-width(type_) * (lanes(type_) or 1) // 8)
     for size in (8, 4, 2, 1):
         if nbytes & size:
-            pieces.append((at, f"i{8 * size}", f"align {min(size, int(line.fields[-1].split()[-1]))}"))
+            yield at, f"i{8 * size}", min(size, inst.access.alignment)
             at += size
-    return pieces
 
 
-def _load(f: Builder, line: Line) -> Value | None:
-    volatile, type_ = "volatile " * ("volatile " in line.fields[0]), re.sub("^(atomic |volatile )+", "", line.fields[0])
-    whole = widened(f"i{max(width(type_) * (lanes(type_) or 1), 2)}")
-    parts = []
-    for at, piece, alignment in _pieces(line, type_):
-        part = f.emit(piece, f"load {volatile}{piece}, {f.offset(line.operand(1), at)}, {alignment}")
+def _load(f: Builder, inst: Instruction) -> Value:
+    whole, parts = widened(f"i{max(width(inst.type) * (lanes(inst.type) or 1), 2)}"), []
+    for at, piece, alignment in _pieces(inst):
+        part = f.load(piece, f.offset(inst.address, at), alignment, "volatile" in inst.flags)
         parts.append(f.binary("shl", f.resize(part, whole), 8 * at))
-    return _unpacked(f, type_, reduce(partial(f.binary, "or"), parts))
+    return _unpacked(f, inst.type, f.fold("or", parts))
 
 
-def _store(f: Builder, line: Line) -> Value:
-    value, volatile = line.operand(0), "volatile " * line.fields[0].startswith("volatile ")
-    bits = _packed(f, value)
-    for at, piece, alignment in _pieces(line, value.type):
+def _store(f: Builder, inst: Instruction) -> Value:
+    bits = _packed(f, inst.operands[0])
+    for at, piece, alignment in _pieces(inst):
         part = f.resize(f.binary("lshr", bits, 8 * at), piece)
-        f.do(f"store {volatile}{part}, {f.offset(line.operand(1), at)}, {alignment}")
-    return value
+        f.store(part, f.offset(inst.address, at), alignment, "volatile" in inst.flags)
+    return NOTHING
 
 
-def _rewrite(tainted: set[str], f: Builder, line: Line) -> Value | None:
-    first = re.sub("^(atomic |volatile )+", "", line.fields[0])
-    if line.op == "load":
-        if _BIT_PACKED.fullmatch(first):
-            return _load(f, line)
-        if _mentions(first, tainted):
-            raise UnsupportedError(
-                f"a load of {first}, with its odd integers, cannot be widened", remedy="load its members"
-            )
-    elif line.op == "store":
-        return _store(f, line) if _BIT_PACKED.match(first) else None
-    elif line.op in _OVERFLOWING + _UNSIGNED and is_odd(line.operand(0).type):
-        left, right = (_unsigned(f, value) if line.op in _UNSIGNED else _held(value) for value in line.pair())
-        if line.op == "shl":
-            right = _unsigned(f, line.pair()[1])
-        return _as(f, line.operand(0).type, f.binary(line.op, left, right))
-    elif line.op in ("trunc", "zext", "sext", "uitofp", "fptoui", "inttoptr", "ptrtoint", "bitcast"):
-        return _cast(f, line)
-    elif line.op in ("extractelement", "insertelement") and is_odd(line.operand(-1).type):
-        result = line.operand(0).type if line.op == "insertelement" else scalar(line.operand(0).type)
-        return f.emit(result, f"{line.op} {', '.join(line.fields[:-1])}, {_unsigned(f, line.operand(-1))}")
-    elif line.op.startswith(("@llvm.", "atomicrmw", "cmpxchg")) and ODD_TYPE.search(
-        " ".join([line.type, *line.fields])
+def _within(type_: str, structs: Mapping[str, str]) -> set[str]:
+    """Every type that it is made of."""
+    found, work = set[str](), [type_]
+    while work:
+        new = set(nested(work.pop())) - found
+        found |= new
+        work += [structs[name] for name in new if name in structs]
+    return found
+
+
+def _rewrite(f: Builder, inst: Instruction) -> Value | None:
+    op, operands = inst.op, inst.operands
+    if op in ("load", "store") and _is_bit_packed(inst.accessed_type):
+        return _load(f, inst) if op == "load" else _store(f, inst)
+    if op == "load" and any(map(is_odd, _within(inst.type, f.llvm.structs))):
+        cause = f"a load of {inst.type}, with its odd integers, cannot be widened"
+        raise UnsupportedError(cause, remedy="load its members")
+    if op in _OVERFLOWING + _UNSIGNED and is_odd(inst.type):
+        left = _unsigned(f, operands[0]) if op in _UNSIGNED else _held(operands[0])
+        right = _unsigned(f, operands[1]) if op in (*_UNSIGNED, "shl") else _held(operands[1])
+        return _as(f, inst.type, f.binary(op, left, right))
+    if op in ll.CASTS:
+        return _cast(f, inst)
+    if op in ("extractelement", "insertelement") and is_odd(operands[-1].type):
+        return repeat(f, inst, operands=[*operands[:-1], _unsigned(f, operands[-1])])
+    if (inst.intrinsic or op in ("atomicrmw", "cmpxchg")) and any(
+        is_odd(each.type) for each in (inst.result, *operands)
     ):
-        raise UnsupportedError(f"{line.op} on an integer of odd width cannot be widened", remedy="use 32 or 64 bits")
+        name = f"@llvm.{inst.intrinsic}" if inst.intrinsic else op
+        raise UnsupportedError(f"{name} on an integer of odd width cannot be widened", remedy="use 32 or 64 bits")
     return None
 
 
-def _mentions(type_: str, tainted: set[str]) -> bool:
-    return bool(ODD_TYPE.search(type_)) or not tainted.isdisjoint(re.findall(f"%{NAME}", type_))
+def _extend_parameters(module: ll.Module, kernel: ll.Function) -> None:
+    """A kernel's caller knows nothing of how its odd integers are held."""
+    f = Builder(module, "anyspv.given.")
+    if held := {given.name: _as(f, given.type, _held(given)) for given in kernel.parameters if is_odd(given.type)}:
+        substitute(kernel, held)
+        kernel.blocks[0].code[:0] = f.code
 
 
-def _tainted_structs(text: str) -> set[str]:
-    """The named structs with an odd integer somewhere inside."""
-    structs, tainted = dict(_STRUCT.findall(text)), set[str]()
-    while found := {name for name, body in structs.items() if name not in tainted and _mentions(body, tainted)}:
-        tainted |= found
-    return tainted
+def _refuse_small_lanes(module: ll.Module) -> None:
+    laid_out = {*module.structs.values(), *(variable.type for variable in module.variables.values())}
+    laid_out.update(inst.inner for inst in module.instructions() if inst.op == "getelementptr")
+    for type_ in sorted(part for whole in laid_out for part in nested(whole)):
+        if lanes(type_) and is_integer(type_) and width(type_) < 8:
+            raise UnsupportedError(f"widening {type_} would change the layout of memory", remedy="use lanes of 8 bits")
 
 
-def _extend_parameters(kernel: re.Match[str]) -> str:
-    """A kernel's caller knows nothing of how its odd integers are held. Needs every value and block to have a name."""
-    header, code = kernel[1], []
-    for number, found in enumerate(re.finditer(rf"({_ODD})[a-z ]* (%{NAME})(?=[,)])", kernel[1])):
-        given, spare = f"%anyspv.given.{number}", width(widened(found[1])) - width(found[1])
-        header = header.replace(found[0], f"{found[1]} {given}", 1)
-        code += [
-            f"  {given}.high = shl {found[1]} {given}, {spare}\n",
-            f"  {found[2]} = ashr {found[1]} {given}.high, {spare}\n",
-        ]
-    return header + "".join(code)
-
-
-def widen_integers(text: str) -> str:
+def widen_integers(module: ll.Module) -> None:
     """Also spells out bitcasts, loads and stores of vectors of i1, which SPIR-V lacks too."""
-    if small := _SMALL_LANES_IN_LAYOUT.search(text):
-        raise UnsupportedError(f"widening {small[1]} would change the layout of memory", remedy="use lanes of 8 bits")
-    # Calls to the intrinsics are gone or will be refused, and renaming would make the declarations clash.
-    text = re.sub(rf"^declare .*{_ODD}.*@llvm\..*|^declare .*@llvm\..*{_ODD}.*", "", text, flags=re.MULTILINE)
-    text = re.sub(rf" range\({_ODD} [^)]*\)", "", text)
-    text = rewrite_lines(text, "widened", _WANTED, partial(_rewrite, _tainted_structs(text)))
-    text = _KERNEL.sub(_extend_parameters, text)
-    return _TYPE_OR_STRING.sub(lambda found: widened(found[0]) if found[0][0] == "i" else found[0], text)
+    _refuse_small_lanes(module)
+    rewrite_module(module, "widened", _rewrite)
+    for symbol, function in list(module.functions.items()):
+        if "spir_kernel" in function.flags and function.blocks:
+            _extend_parameters(module, function)
+        elif symbol.startswith("@llvm."):  # the name has the old types, and LLVM declares those in use by itself
+            del module.functions[symbol]
+    retype(module, widened)
