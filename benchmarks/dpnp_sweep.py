@@ -57,7 +57,7 @@ def for_cuda(module, architecture="sm_90"):
     with tempfile.TemporaryDirectory() as folder:
         ptxas = [find_nvidia_binary_utility("ptxas"), f"-arch={architecture}", "-o", f"{folder}/out.cubin", "-"]
         for name in module.kernels:
-            judge(ptxas, compile_kernel(module, name, architecture).ptx.encode())
+            judge(ptxas, compile_kernel(module, name, architecture).code)
 
 
 TARGETS = {

@@ -118,7 +118,7 @@ def compare_registers(paths, architecture):
     print(f"{'registers':16}{'anyspv':>10}{'NVRTC':>10}")
     for name, path in paths.items():
         module = anyspv.retarget(path, f"cuda:{architecture}")
-        ptx = compile_kernel(module, name, architecture, Promises(pointer_alignment=16)).ptx
+        ptx = compile_kernel(module, name, architecture, Promises(pointer_alignment=16)).code.decode()
         with tempfile.TemporaryDirectory() as folder:
             command = [find_nvidia_binary_utility("ptxas"), "-v", f"-arch={architecture}", "-o", f"{folder}/out", "-"]
             log = subprocess.run(command, input=ptx, capture_output=True, text=True, check=True).stderr

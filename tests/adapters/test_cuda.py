@@ -14,7 +14,7 @@ from support.kernels import kernel
 import anyspv
 from anyspv.adapters.base import Grid
 from anyspv.adapters.cuda import discover, driver
-from anyspv.adapters.cuda.launch import MAX_GRID, local_size_for, pack
+from anyspv.adapters.cuda.launch import MAX_GRID, local_size_for
 from anyspv.adapters.geometry import choose_local_size, split
 from anyspv.codegen.ptx.kernel import kernel_source
 from anyspv.codegen.ptx.layout import Promises
@@ -61,7 +61,7 @@ def test_the_local_size_divides_the_range(size, max_threads, expected):
 def test_a_prime_width_gets_full_blocks_unless_the_kernel_could_tell(index, expected):
     layout = kernel_source(
         kernel(f"OpStore %out %{index}", "global_long out"), "main", "sm_75", Promises(), None
-    ).layout
+    ).details
 
     assert local_size_for(layout, Grid(1, (1009, 1, 1), None, (0, 0, 0)), 1024) == expected
 
@@ -69,7 +69,7 @@ def test_a_prime_width_gets_full_blocks_unless_the_kernel_could_tell(index, expe
 def test_local_arguments_become_aligned_offsets():
     layout = kernel_source(kernel("", "local_int a, int n, local_char b"), "main", "sm_75", Promises(), None).layout
 
-    block, shared_bytes = pack(layout, struct.pack("QiQ", 130, 7, 5))
+    block, shared_bytes = layout.place_locals(struct.pack("QiQ", 130, 7, 5))
 
     assert struct.unpack_from("QiQ", block) == (0, 7, 256)
     assert shared_bytes == 261

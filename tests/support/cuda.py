@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 import pytest
 
 from anyspv.adapters.base import Grid
-from anyspv.adapters.cuda.launch import MAX_GRID, launches, pack
+from anyspv.adapters.cuda.launch import MAX_GRID, launches
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import zero
 from anyspv.llvm.ir.parser import parse
@@ -111,10 +111,10 @@ def _for_this_processor(source):
     module = parse(source.text)
     for variable in [each for each in module.variables.values() if each.symbol == "@dynamic_shared"]:
         module.add(variable._replace(type="[262144 x i8]", flags=(), initializer=zero("[262144 x i8]")))
-    f, entry = Builder(module), module.functions[f"@{source.layout['entry']}"]
+    f, entry = Builder(module), module.functions[f"@{source.details['entry']}"]
     block, arguments = f.register("ptr"), []
     for parameter, attributes, slot in zip(
-        entry.parameters, entry.parameter_attributes, source.layout["parameters"], strict=True
+        entry.parameters, entry.parameter_attributes, source.details["parameters"], strict=True
     ):
         address = f.offset(block, slot["offset"])
         arguments.append(address if '"nvvm.grid_constant"' in attributes else f.load(parameter.type, address, 1))
@@ -141,9 +141,9 @@ def simulate(source, arguments, global_size, local_size, offset=(0, 0, 0), most=
     with llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine) as engine:
         engine.finalize_object()
         run = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(engine.get_function_address("run"))
-        block = pack(source.layout, arguments).block
-        for groups, threads, record in launches(Grid(3, global_size, local_size, offset), local_size, 0, 0, most):
+        (block, _), grid = source.layout.place_locals(arguments), Grid(3, global_size, local_size, offset)
+        addresses = {"program_data": 0, "print_buffer": 0}
+        for groups, threads, record in launches(source.layout, grid, local_size, addresses, most):
             assert all(count <= limit for count, limit in zip(groups, most, strict=True))
-            block[-len(record) :] = record
             for index in itertools.product(*map(range, groups)):
-                _run_block(functools.partial(run, bytes(block)), index, threads)
+                _run_block(functools.partial(run, block + record), index, threads)

@@ -86,29 +86,26 @@ class LoadedProgram(Protocol):
     def kernel(self, signature: Signature) -> LoadedKernel: ...
 
 
-class Adapter(Protocol):
-    """One open device. The runtime makes one call at a time; copies and launches happen in call order."""
-
-    @property
-    def environment(self) -> Environment: ...
-
+class Memory(Protocol):
     def allocate(self, nbytes: int) -> Buffer: ...
-
-    def share(self, address: int, nbytes: int) -> Buffer | None:
-        """Host memory as a buffer without a copy, or None if this device needs one."""
 
     def write(self, span: Span, source: memoryview) -> None: ...
 
     def read(self, span: Span, destination: memoryview) -> None:
         """Returns when the data is there."""
 
+
+class Adapter(Memory, Protocol):
+    """One open device. The runtime makes one call at a time; copies and launches happen in call order."""
+
+    @property
+    def environment(self) -> Environment: ...
+
+    def share(self, address: int, nbytes: int) -> Buffer | None:
+        """Host memory as a buffer without a copy, or None if this device needs one."""
+
     def load(self, module: Module, options: Options) -> LoadedProgram:
         """`module` is valid, specialised, and fits `environment`."""
-
-
-def read_part(adapter: Adapter, buffer: Buffer, start: int, nbytes: int) -> memoryview:
-    adapter.read(Span(buffer, start, nbytes), data := memoryview(bytearray(nbytes)))
-    return data
 
 
 class Found(NamedTuple):

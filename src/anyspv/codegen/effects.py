@@ -1,6 +1,6 @@
 """Which of its buffers a kernel may write."""
 
-from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.frontend import to_kernel_ir
 from anyspv.codegen.origins import ELSEWHERE, find_origins, written_origins
 from anyspv.llvm.kernel import translate_kernel

@@ -8,7 +8,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from anyspv.codegen.entry import ENTRY_SYMBOL, argument_fields, define_entry
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.entry import ENTRY_SYMBOL, define_entry
 from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.reader.function import read_function
 from anyspv.llvm.ir import model as ll

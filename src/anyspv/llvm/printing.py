@@ -10,12 +10,8 @@ The last three words of the buffer are the global id of the first work-item that
 import math
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
-
-from anyspv.errors import KernelFault
-from anyspv.files import show
-from anyspv.spirv.names import display_name
 
 HEADER_BYTES: Final = 8
 CAPACITY: Final = 4 << 20  # a record is written if it starts before this
@@ -121,17 +117,3 @@ def render(buffer: bytes | bytearray | memoryview, formats: Sequence[str]) -> st
     if flags & OVERFLOWED:
         parts.append(f"\n[printf: the {CAPACITY >> 20} MiB buffer is full, and the rest of the output is lost]\n")
     return "".join(parts)
-
-
-def drain(read: Callable[[int, int], memoryview], formats: Sequence[str], kernel: str, dimensions: int) -> None:
-    """After a launch: show what it printed, and raise if it trapped. `read(start, nbytes)` gives part of the buffer."""
-    claimed, flags = struct.unpack("<II", read(0, HEADER_BYTES))
-    if claimed:
-        show(render(read(0, min(HEADER_BYTES + claimed, TRAP_START)), formats))
-    if flags & TRAPPED:
-        ids = struct.unpack("<3Q", read(TRAP_START, BUFFER_BYTES - TRAP_START))[:dimensions]
-        raise KernelFault(
-            "it reached a trap, as a failed bounds check or assertion does; other work-items may have too",
-            place=f"kernel {display_name(kernel)}, work-item {ids if dimensions > 1 else ids[0]}",
-            remedy="check the range and the arguments against what the kernel tests",
-        )

@@ -39,8 +39,8 @@ class Request:
 
 
 def _for_cpu(request: Request, processor: str) -> Compiled:
-    from anyspv.adapters.cpu import environment, ranges, variants
-    from anyspv.codegen.cpu.compiler import generate
+    from anyspv.adapters.cpu import environment, ranges
+    from anyspv.codegen.cpu.compiler import generate, machine_code
     from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
     from anyspv.llvm.kernel import translate_kernel
 
@@ -58,9 +58,9 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
     if size := request.global_size or request.local_size:
         grid: Grid = checked_grid(signature, env.limits, size, request.local_size, None)
         facts = ranges.range_parts(grid)[0] if request.global_size else ranges.facts_before_launch(grid.local_size)
-    text, plan, _ = generate(translate_kernel(module, name), signature, facts, target)
-    code = variants.machine_code(text, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
-    return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **plan.report()})
+    generated = generate(translate_kernel(module, name), signature, facts, target)
+    code = machine_code(generated, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
+    return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **generated.plan.report()})
 
 
 def _for_vulkan(request: Request, profile: str) -> Compiled:
@@ -69,7 +69,7 @@ def _for_vulkan(request: Request, profile: str) -> Compiled:
 
     env = profiles.profile(f"vulkan{profile}") if profile else vulkan.ANY_VULKAN
     shader = compile_shader(*request.fitted(env), env)
-    return Compiled(shader.code, dict(shader.layout))
+    return Compiled(shader.code, shader.details)
 
 
 def _for_cuda(request: Request, architecture: str) -> Compiled:
@@ -78,7 +78,7 @@ def _for_cuda(request: Request, architecture: str) -> Compiled:
 
     architecture = architecture or DEFAULT_CUDA_ARCHITECTURE
     kernel = compile_kernel(*request.fitted(cuda_environment(*compute_capability(architecture))), architecture)
-    return Compiled(kernel.ptx, dict(kernel.layout))
+    return Compiled(kernel.code.decode(), kernel.details)
 
 
 _COMPILERS = {"cpu": _for_cpu, "vulkan": _for_vulkan, "cuda": _for_cuda}

@@ -13,8 +13,8 @@ STEPS = 150
 
 @pytest.fixture
 def chain(monkeypatch):
-    monkeypatch.setattr(variants.disk, "fetch", lambda key: None)
-    monkeypatch.setattr(variants.disk, "store", lambda key, entry: None)
+    monkeypatch.setattr(variants.forms, "fetch", lambda key: None)
+    monkeypatch.setattr(variants.forms, "store", lambda key, entry: None)
     steps = [f"%m{n} = OpIMul %int %x{n} %x{n}\n%x{n + 1} = OpIAdd %int %m{n} %int_{n + 1}" for n in range(STEPS)]
     body = ["%at = OpPtrAccessChain %global_int %data %gid", "%x0 = OpLoad %int %at", *steps, f"OpStore %at %x{STEPS}"]
     return kernel("\n".join(body), "global_int data")

@@ -187,7 +187,7 @@ def test_a_kernel_that_runs_long_is_specialised_after_all(caplog, monkeypatch):
     run(data, 5, global_size=1000)
     assert (data == 15).all()
     assert compilations(caplog) == 2
-    assert "'global.0': 1000" in caplog.records[-1].getMessage()
+    assert "'global_size.0': 1000" in caplog.records[-1].getMessage()
 
 
 STORE_THEN_RELOAD = """

@@ -23,7 +23,7 @@ PARAMETER = re.compile(r"\.param (?:\.align (\d+) \.b8 \w+\[(\d+)\]|\.[a-z](\d+)
 def ptx_of(module, architecture="sm_75", promises=None, libdevice=None):
     """As `compile_kernel`, without the time that a worker takes to start."""
     source = kernel_source(module, next(iter(module.kernels)), architecture, promises or Promises(), libdevice)
-    return emit_ptx(source.text, source.layout["entry"], source.layout["target"], source.libdevice), source.layout
+    return emit_ptx(source.text, source.details["entry"], source.details["target"], source.libdevice), source.details
 
 
 def assert_layout_is_that_of(ptx, layout):
@@ -148,11 +148,11 @@ def test_a_kernel_of_any_name_compiles_for_a_later_gpu_and_is_cached(tmp_path):
 
     code = compile_kernel(module, "a.b() {} é", "sm_120")
 
-    assert f".entry {code.layout['entry']}(" in code.ptx
-    assert ".reqntid 8, 4, 2" in code.ptx
-    assert json.loads(json.dumps(code.layout)) == code.layout
+    assert f".entry {code.details['entry']}(" in code.code.decode()
+    assert ".reqntid 8, 4, 2" in code.code.decode()
+    assert json.loads(json.dumps(code.details)) == code.details
     assert compile_kernel(module, "a.b() {} é", "sm_120") == code
-    ptxas(code.ptx, "sm_120", tmp_path)
+    ptxas(code.code.decode(), "sm_120", tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def compiled(path, *env):
 
 @pytest.mark.parametrize("path", sorted(YARDSTICK.glob("kernels/*.spv")), ids=lambda path: path.stem)
 def test_the_yardstick_needs_no_feature_that_it_does_not_ask_for(path):
-    code, layout = compiled(path)
+    code, _, _, layout = compiled(path)
 
     assert set(layout["features"]) == (REQUIRED | DOUBLES if "Float64" in anyspv.load(path).capabilities else REQUIRED)
     assert "Kernel" not in Module.from_binary(code).capabilities
@@ -27,7 +27,7 @@ def test_the_yardstick_needs_no_feature_that_it_does_not_ask_for(path):
 
 
 def test_the_layout_describes_the_launch():
-    _, layout = compiled("edges/kernels/generic_pointers.spv")
+    layout = compiled("edges/kernels/generic_pointers.spv").details
 
     assert json.loads(json.dumps(layout)) == layout
     assert [(p["kind"], p["offset"]) for p in layout["parameters"]] == [("buffer", 0), ("buffer", 8), ("local", 16)]
@@ -41,7 +41,7 @@ def test_a_profile_predicts_whether_doubles_compile(profile, fits):
 
     assert anyspv.check(anyspv.load(YARDSTICK / path), env).ok == fits
     if fits:
-        assert "shaderFloat64" in compiled(path, env).layout["features"]
+        assert "shaderFloat64" in compiled(path, env).details["features"]
     else:
         with pytest.raises(anyspv.UnsupportedError, match="shaderFloat64"):
             compiled(path, env)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options, Span
+from anyspv.adapters.base import Buffer, Found, LoadedProgram, Options
 from anyspv.adapters.cpu import memory
 from anyspv.adapters.cpu.checked.arrays import TrackedBuffer
 from anyspv.environments import translated
@@ -39,7 +39,7 @@ def _start() -> Callable[[Module, Options], LoadedProgram]:
     return CpuProgram
 
 
-class CpuAdapter:
+class CpuAdapter(memory.HostMemory):
     """Launches finish before they return, and kernels work on the host's memory in place."""
 
     @property
@@ -52,12 +52,6 @@ class CpuAdapter:
 
     def share(self, address: int, nbytes: int) -> Buffer:
         return memory.HostBuffer(address, nbytes)
-
-    def write(self, span: Span, source: memoryview) -> None:
-        memory.view(span.buffer.address + span.start, span.nbytes)[:] = source.cast("B")
-
-    def read(self, span: Span, destination: memoryview) -> None:
-        destination.cast("B")[:] = memory.view(span.buffer.address + span.start, span.nbytes)
 
     def load(self, module: Module, options: Options) -> LoadedProgram:
         if options.checked:

@@ -6,6 +6,7 @@ import itertools
 import mmap
 from typing import NamedTuple
 
+from anyspv.adapters.base import Buffer, Span
 from anyspv.errors import DeviceError
 from anyspv.spirv.types import align_up
 
@@ -44,3 +45,16 @@ def allocate(nbytes: int, alignment: int = ALIGNMENT, dense: bool = True) -> Hos
             owner.madvise(mmap.MADV_HUGEPAGE)
     start = ctypes.addressof(ctypes.c_char.from_buffer(owner))
     return HostBuffer(align_up(start, boundary) + stagger, nbytes, owner)
+
+
+class HostMemory:
+    """For what anyspv itself keeps, of which most is never touched."""
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return allocate(nbytes, dense=False)
+
+    def write(self, span: Span, source: memoryview) -> None:
+        view(span.buffer.address + span.start, span.nbytes)[:] = source.cast("B")
+
+    def read(self, span: Span, destination: memoryview) -> None:
+        destination.cast("B")[:] = view(span.buffer.address + span.start, span.nbytes)

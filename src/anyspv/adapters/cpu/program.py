@@ -12,19 +12,17 @@ from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Opti
 from anyspv.adapters.cpu import memory, ranges
 from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, Job, job, pool
 from anyspv.adapters.cpu.variants import Variant, Variants
-from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT, Facts
-from anyspv.codegen.entry import Field, argument_fields
-from anyspv.llvm import printing
+from anyspv.adapters.launching import Placed, PrintBuffer
+from anyspv.codegen.abi.fields import Field, argument_fields
+from anyspv.codegen.abi.form import Facts
 from anyspv.llvm.data import program_data
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
-from anyspv.spirv.types import align_up
 
 T = TypeVar("T")
 
 MAX_REMEMBERED = 64
 _nbytes = attrgetter("nbytes")
-_WORD = struct.Struct("Q")
 _INTEGER_CODES = {"i8": "b", "i16": "h", "i32": "i", "i64": "q"}
 
 
@@ -44,8 +42,8 @@ class _Part:
     """How one part of a range runs on one variant."""
 
     variant: Variant
-    layout: ranges.Layout
-    local_starts: list[tuple[int, int]]  # each local argument's offset in the block, and its place in the scratch
+    units: ranges.Units
+    printed: PrintBuffer
     last_ns: int = SHORT_LAUNCH_NS
 
 
@@ -56,7 +54,7 @@ def _reader(fields: list[Field]) -> Callable[[bytes], tuple[int, ...]]:
     """Unpacks `fields`, which are in order, from an argument block."""
     ends = [0, *(field.offset + field.size for field in fields)]
     pairs = zip(fields, ends, strict=False)
-    codes = (f"{field.offset - end}x{_INTEGER_CODES.get(field.type, 'Q')}" for field, end in pairs)
+    codes = (f"{field.offset - end}x{_INTEGER_CODES[field.type]}" for field, end in pairs)
     return struct.Struct("<" + "".join(codes)).unpack_from
 
 
@@ -82,19 +80,14 @@ class CpuKernel:
         self._variants = Variants(program.module, signature, program.options)
         fields = sorted(argument_fields(signature))
         integers = [field for field in fields if field.kind == "number" and field.type in _INTEGER_CODES]
-        locals_ = [field for field in fields if field.kind == "local"]
         self._integer_offsets, self._read_integers = [field.offset for field in integers], _reader(integers)
-        self._local_offsets, self._read_local_sizes = [field.offset for field in locals_], _reader(locals_)
         # Plain dicts, since a cache around a bound method would keep the kernel and its code alive in a cycle.
         self._parts: dict[tuple[Any, ...], _Part] = {}
         self._launches: dict[tuple[Any, ...], list[_Step]] = {}
         self._latest: Variant | None = None
         self._ripe: Variant | None = None
+        self._printed: PrintBuffer | None = None
         self._pool = pool()
-
-    @cached_property
-    def _print_buffer(self) -> memory.HostBuffer:
-        return memory.allocate(printing.BUFFER_BYTES, dense=False)
 
     def compile(self) -> None:
         """Sizes and scalars are not known yet, so this form assumes only what the kernel itself requires."""
@@ -106,18 +99,12 @@ class CpuKernel:
         self.compile()
         return {**(self._latest or self._variants.compiled[-1]).plan.report(), "threads": self._pool.threads}
 
-    def _lay_out(self, variant: Variant, words: Facts, local_sizes: tuple[int, ...]) -> _Part:
-        local_starts, end = [], variant.plan.local_bytes
-        for offset, nbytes in zip(self._local_offsets, local_sizes, strict=True):
-            local_starts.append((offset, start := align_up(end, SCRATCH_ALIGNMENT)))
-            end = start + nbytes
-        addresses: ranges.Words = {
-            "program_data": self._program.data.address,
-            "print_buffer": self._print_buffer.address if variant.formats else 0,
-        }
-        return _Part(
-            variant, ranges.lay_out(variant.plan, dict(words) | addresses, end, self._pool.threads), local_starts
-        )
+    def _part(self, variant: Variant, words: Facts, local_end: int) -> _Part:
+        printed = self._printed or PrintBuffer(memory.HostMemory(), variant.layout.formats, self._signature.name)
+        self._printed = printed
+        addresses: ranges.Words = {"program_data": self._program.data.address, "print_buffer": printed.address}
+        units = ranges.divide(variant.plan, variant.layout, dict(words) | addresses, local_end, self._pool.threads)
+        return _Part(variant, units, printed)
 
     def _prepare(self, grid: Grid, block: bytes, spans: Mapping[int, Span]) -> list[_Step]:
         known: list[tuple[str | int, int]] = list(zip(self._integer_offsets, self._read_integers(block), strict=True))
@@ -125,13 +112,11 @@ class CpuKernel:
         steps = []
         for words in ranges.range_parts(grid):
             facts = words.union(known)
-            key = (self._variants.serving(facts, prod(grid.global_size)), words, self._read_local_sizes(block))
-            part = self._parts.get(key) or _remember(self._parts, key, self._lay_out(*key))
-            placed = bytearray(block)
-            for offset, start in part.local_starts:
-                _WORD.pack_into(placed, offset, start)
-            header, units, scratch_size = part.layout
-            steps.append((part, facts, job(part.variant.code, header + placed, scratch_size, units)))
+            variant = self._variants.serving(facts, prod(grid.global_size))
+            placed, local_end = variant.layout.place_locals(block)
+            part = self._parts.get(key := (variant, words, local_end)) or _remember(self._parts, key, self._part(*key))
+            record, total, scratch_size = part.units
+            steps.append((part, facts, job(variant.code, placed + record, scratch_size, total)))
             if not part.variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
                 return steps[-1:]
         return steps
@@ -153,16 +138,9 @@ class CpuKernel:
                 if variant.note(facts, part.last_ns):
                     self._ripe = variant
         finally:
-            if variant.formats:
-                drain(self._print_buffer, variant.formats, self._signature.name, grid)
+            if part.printed.address:
+                part.printed.drain(grid)
         return Finished(elapsed)
-
-
-def drain(buffer: memory.HostBuffer, formats: tuple[str, ...], kernel: str, grid: Grid) -> None:
-    try:
-        printing.drain(lambda at, nbytes: memory.view(buffer.address + at, nbytes), formats, kernel, grid.dimensions)
-    finally:
-        memory.view(buffer.address, printing.HEADER_BYTES)[:] = bytes(printing.HEADER_BYTES)
 
 
 class CpuProgram:
@@ -170,12 +148,9 @@ class CpuProgram:
         self.module, self.options = module, options
 
     @cached_property
-    def data(self) -> memory.HostBuffer:
+    def data(self) -> Placed:
         """The program-scope variables."""
-        data = program_data(self.module)
-        block = memory.allocate(len(data.image), max(data.alignment, memory.ALIGNMENT), dense=False)
-        memory.view(block.address, block.nbytes)[:] = data.placed_at(block.address)
-        return block
+        return Placed(memory.HostMemory(), program_data(self.module))
 
     def kernel(self, signature: Signature) -> LoadedKernel:
         return CpuKernel(self, signature)

@@ -1,14 +1,16 @@
 """Turn a launch's range into the units that threads share out."""
 
 import itertools
-import struct
 from collections.abc import Mapping
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from anyspv.adapters.base import Grid, Size
-from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, SMALL_RANGE, Facts, Plan
+from anyspv.adapters.launching import range_words
+from anyspv.codegen.abi.form import Facts
+from anyspv.codegen.abi.layout import Layout
+from anyspv.codegen.cpu.plan import RANGE_WORDS, SMALL_RANGE, Plan
 from anyspv.spirv.types import align_up
 
 USUAL_GROUP_SIZE = 256  # GPU kernels seldom expect more
@@ -33,10 +35,9 @@ def choose_local_size(global_size: Size) -> Size:
 def range_parts(grid: Grid) -> list[Facts]:
     """The launch words and facts of each part of the range that has one size of work-group."""
     local_size = grid.local_size or choose_local_size(grid.global_size)
-    whole: Words = {"dimensions": grid.dimensions}
+    whole: Words = {name: word for name, word in range_words(grid, local_size).items() if name in RANGE_WORDS}
     runs = []
-    for d, (size, local, offset) in enumerate(zip(grid.global_size, local_size, grid.offset, strict=True)):
-        whole |= {f"global.{d}": size, f"local.{d}": local, f"offset.{d}": offset}
+    for size, local in zip(grid.global_size, local_size, strict=True):
         groups, rest = divmod(size, local)
         runs.append([(0, local)] * bool(groups) + [(groups, rest)] * bool(rest))
     if all(size + offset <= SMALL_RANGE for size, offset in zip(grid.global_size, grid.offset, strict=True)):
@@ -47,7 +48,7 @@ def range_parts(grid: Grid) -> list[Facts]:
     for part in itertools.product(*runs):
         words = dict(whole)
         for d, (first, group) in enumerate(part):
-            words |= {f"first.{d}": first, f"group.{d}": group}
+            words |= {f"first_group.{d}": first, f"group_size.{d}": group}
         parts.append(frozenset(words.items()))
     return parts
 
@@ -67,15 +68,16 @@ def _groups(words: Mapping[str | int, int]) -> Words:
     """Along each dimension a part has all the whole work-groups, or else the one smaller group after them."""
     units: Words = {}
     for d in range(3):
-        size, local = words[f"global.{d}"], words[f"local.{d}"]
-        units[f"units.{d}"] = size // local if words[f"group.{d}"] == local else 1
+        size, local = words[f"global_size.{d}"], words[f"local_size.{d}"]
+        units[f"tile.{d}"] = 0
+        units[f"units.{d}"] = size // local if words[f"group_size.{d}"] == local else 1
     return units
 
 
 def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
     """Grow tiles from one pack, as far as leaves every thread plenty of them."""
     axes, width, rows = plan.geometry
-    sizes = [words[f"global.{d}"] for d in range(3)]
+    sizes = [words[f"global_size.{d}"] for d in range(3)]
     tile = dict(zip(axes, (width, rows, 1), strict=True))
 
     def counts() -> list[int]:
@@ -89,17 +91,17 @@ def _tiles(plan: Plan, words: Mapping[str | int, int], threads: int) -> Words:
     return {f"{name}.{d}": value for d in range(3) for name, value in (("tile", tile[d]), ("units", counts()[d]))}
 
 
-class Layout(NamedTuple):
-    header: bytes  # the launch words
-    units: int
+class Units(NamedTuple):
+    record: bytes
+    total: int
     scratch_size: int
 
 
-def lay_out(plan: Plan, words: Words, local_end: int, threads: int) -> Layout:
+def divide(plan: Plan, layout: Layout, words: Words, local_end: int, threads: int) -> Units:
     """`local_end` is where local memory ends in the scratch."""
     words = words | (_groups(words) if plan.grouped else _tiles(plan, words, threads))
-    items, start = plan.items([words[f"group.{d}"] for d in range(3)]), align_up(local_end, plan.alignment)
+    items, start = plan.items([words[f"group_size.{d}"] for d in range(3)]), align_up(local_end, plan.alignment)
     scratch_size = align_up(start + items * plan.item_bytes, max(plan.alignment, _PAGE))
     words |= {"items": items, "items_start": start, "scratch_size": scratch_size}
-    header = struct.pack(f"{len(LAUNCH_WORDS)}Q", *(words.get(name, 0) for name in LAUNCH_WORDS))
-    return Layout(header.ljust(ARGUMENTS_START, b"\0"), prod(words[f"units.{d}"] for d in range(3)), scratch_size)
+    record = layout.record({str(name): word for name, word in words.items()})
+    return Units(record, prod(words[f"units.{d}"] for d in range(3)), scratch_size)

@@ -1,24 +1,23 @@
 """The compiled forms of one kernel, and the choice of what to specialise on."""
 
-import json
 import logging
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from anyspv import cache as disk
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu.ranges import sizes_of_groups
 from anyspv.adapters.cpu.threads import LoadedCode, load_kernel
-from anyspv.codegen.cpu.plan import Facts, Geometry, Plan
-from anyspv.codegen.cpu.target import Target, host_target
-from anyspv.errors import UnsupportedError
+from anyspv.codegen.abi import form as forms
+from anyspv.codegen.abi.form import Facts, Form
+from anyspv.codegen.abi.layout import Layout, lay_out
+from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SCRATCH_ALIGNMENT, Plan
+from anyspv.codegen.cpu.target import host_target
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
 if TYPE_CHECKING:
-    from anyspv.codegen.cpu.compiler import Form
     from anyspv.llvm.kernel import KernelCode
 
 log = logging.getLogger(__name__)
@@ -27,7 +26,6 @@ MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes noth
 MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
 PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
-ASSEMBLER_TIME_LIMIT = 300.0
 LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how long optimising that many takes
 MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
 
@@ -37,7 +35,7 @@ class Variant:
     offered: Facts
     assumed: Facts  # those of the facts offered that the code relies on
     plan: Plan
-    formats: tuple[str, ...]
+    layout: Layout
     code: LoadedCode
     seconds: float  # that compiling it again would take
     spent_ns: int = 0  # running, since `promote` last looked
@@ -57,7 +55,7 @@ def likely_to_last(facts: Facts) -> Facts:
     def lasts(key: str | int, value: int) -> bool:
         if isinstance(key, int):
             return False
-        return value == {"global": 1, "offset": 0}.get(key.partition(".")[0], value)
+        return value == {"global_size": 1, "global_offset": 0}.get(key.partition(".")[0], value)
 
     return frozenset(fact for fact in facts if lasts(*fact))
 
@@ -105,43 +103,23 @@ class Variants:
             self.signature.name,
             *map(repr, (self.options, host_target(), sorted(facts, key=repr))),
         )
-        if not (entry := disk.fetch(key) or (may_draft and disk.fetch((*key, "draft")))):
-            entry, draft = self._generate(facts, may_draft)
-            disk.store((*key, "draft") if draft else key, entry)
-        heading, _, code = entry.partition(b"\n")
-        assumed, plan, formats, seconds = json.loads(heading)
-        axes, width, rows = (plan := Plan(*plan)).geometry
-        plan = plan._replace(geometry=Geometry(tuple(axes), width, rows))
-        self.compiled.append(
-            Variant(facts, frozenset(map(tuple, assumed)), plan, tuple(formats), load_kernel(code), seconds)
-        )
+        if not (form := forms.fetch(key) or (forms.fetch((*key, "draft")) if may_draft else None)):
+            form = self._generate(facts, may_draft)
+            forms.store((*key, "draft") if form.details["plan"].draft else key, form)
+        plan, seconds = Plan.from_json(form.details["plan"]), form.details["seconds"]
+        self.compiled.append(Variant(facts, form.assumed, plan, form.layout, load_kernel(form.code), seconds))
         return self.compiled[-1]
 
-    def _generate(self, facts: Facts, may_draft: bool) -> tuple[bytes, bool]:
-        """A line of JSON, then an object file; and whether that is a draft."""
-        from anyspv.codegen.cpu.compiler import generate
+    def _generate(self, facts: Facts, may_draft: bool) -> Form:
+        from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed = generate(self._code, self.signature, facts, target, self.options.width)
+        text, plan, assumed, _ = generated = generate(self._code, self.signature, facts, target, self.options.width)
         bulk = text.count("\n") / LARGE_CODE
         draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
-        code = machine_code(text, target, place, level=0 if draft else 2)
+        code = machine_code(generated, target, place, level=0 if draft else 2)
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
         seconds += LARGE_CODE_SECONDS * bulk**2 if draft else 0
-        heading = json.dumps([list(assumed), plan._replace(draft=draft), self._code.formats, seconds])
-        return heading.encode() + b"\n" + code, draft
-
-
-def machine_code(text: str, target: Target, place: str, form: "Form" = "object", level: int = 2) -> bytes:
-    from anyspv.codegen.cpu.compiler import finish
-
-    if " asm " not in text:
-        return finish(text, target, form, level)
-    from anyspv import worker  # LLVM ends the process when it cannot assemble
-
-    remedy = "correct the inline assembly, or give it a condition that this processor does not meet"
-    details: dict[str, Any] = {"error": UnsupportedError, "place": place, "remedy": remedy}
-    return worker.call(
-        finish, text, target, form, level, what="the assembler", time_limit=ASSEMBLER_TIME_LIMIT, **details
-    )
+        layout = lay_out(self.signature, LAUNCH_WORDS, plan.local_bytes, SCRATCH_ALIGNMENT, self._code.formats)
+        return Form(code, layout, assumed, {"plan": plan._replace(draft=draft), "seconds": seconds})

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from anyspv.adapters.base import Buffer, LoadedKernel, Options, Span
+from anyspv.adapters.base import Buffer, LoadedProgram, Options, Span
 from anyspv.adapters.cuda import driver
 from anyspv.environments.cuda import cuda_environment
 from anyspv.errors import ArgumentError
 from anyspv.spirv.module import Module
-from anyspv.spirv.signature import Signature
 
 
 @dataclass(eq=False)
@@ -61,23 +60,7 @@ class CudaAdapter:
             driver.call("cuMemcpyDtoHAsync", destination, address, span.nbytes, self.context.stream)
             self.context.finish()
 
-    def load(self, module: Module, options: Options) -> "CudaProgram":
-        return CudaProgram(self, module)
+    def load(self, module: Module, options: Options) -> LoadedProgram:
+        from anyspv.adapters.cuda.kernel import CudaProgram
 
-
-class CudaProgram:
-    def __init__(self, adapter: CudaAdapter, module: Module) -> None:
-        from anyspv.llvm.data import program_data
-
-        self.adapter, self.module, self.data_address = adapter, module, 0
-        data = program_data(module)
-        if data.image:
-            self._data = adapter.allocate(len(data.image) + data.alignment)
-            start = -self._data.address % data.alignment
-            self.data_address = self._data.address + start
-            adapter.write(Span(self._data, start, len(data.image)), memoryview(data.placed_at(self.data_address)))
-
-    def kernel(self, signature: Signature) -> LoadedKernel:
-        from anyspv.adapters.cuda.kernel import CudaKernel
-
-        return CudaKernel(self, signature)
+        return CudaProgram(self, self.context, self.architecture, self.shared_bytes, module)

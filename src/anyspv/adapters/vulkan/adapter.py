@@ -1,20 +1,19 @@
-"""One open Vulkan device, and the programs loaded on it."""
+"""One open Vulkan device."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from anyspv.adapters.base import Buffer, LoadedKernel, Options, Span
+from anyspv.adapters.base import Buffer, LoadedProgram, Options, Span
 from anyspv.adapters.vulkan.memory import Memory
 from anyspv.adapters.vulkan.physical import PhysicalDevice
 from anyspv.adapters.vulkan.queue import Queue
 from anyspv.environments.vulkan import Features, vulkan_environment
 from anyspv.spirv.module import Module
-from anyspv.spirv.signature import Signature
 
 if TYPE_CHECKING:
-    from anyspv.llvm.data import ProgramData
+    from anyspv.adapters.vulkan.kernel import Device
 
 
 class VulkanAdapter:
@@ -41,7 +40,8 @@ class VulkanAdapter:
         """Those that the device states, and those that it is seen to have."""
         from anyspv.adapters.vulkan.probe import exact_operations
 
-        return self._stated._replace(names=self._stated.names | (exact_operations(self, self._stated) - self._without))
+        exact = exact_operations(self._device(), self._stated) - self._without
+        return self._stated._replace(names=self._stated.names | exact)
 
     @cached_property
     def memory(self) -> Memory:
@@ -59,27 +59,14 @@ class VulkanAdapter:
     def read(self, span: Span, destination: memoryview) -> None:
         self.memory.read(span, destination)
 
-    def place(self, data: "ProgramData") -> Span | None:
-        """A copy on the device, unless it is empty."""
-        if not data.image:
-            return None
-        buffer = self.allocate(len(data.image) + data.alignment)
-        span = Span(buffer, -buffer.address % data.alignment, len(data.image))
-        self.write(span, memoryview(data.placed_at(buffer.address + span.start)))
-        return span
+    def _device(self) -> "Device":
+        from anyspv.adapters.vulkan.kernel import Device
 
-    def load(self, module: Module, options: Options) -> "VulkanProgram":
-        return VulkanProgram(self, module)
+        return Device(
+            self.physical, self.queue, self.memory, self.environment, lambda: self.features, self.max_group_count
+        )
 
+    def load(self, module: Module, options: Options) -> LoadedProgram:
+        from anyspv.adapters.vulkan.kernel import VulkanProgram
 
-class VulkanProgram:
-    def __init__(self, adapter: VulkanAdapter, module: Module) -> None:
-        from anyspv.llvm.data import program_data
-
-        self.adapter, self.module = adapter, module
-        self.data = adapter.place(program_data(module))
-
-    def kernel(self, signature: Signature) -> LoadedKernel:
-        from anyspv.adapters.vulkan.kernel import VulkanKernel
-
-        return VulkanKernel(self, signature)
+        return VulkanProgram(self._device(), module)

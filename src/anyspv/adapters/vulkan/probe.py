@@ -10,8 +10,7 @@ import numpy as np
 
 from anyspv import cache
 from anyspv.adapters.base import Arguments, Grid, Span
-from anyspv.adapters.vulkan.adapter import VulkanAdapter, VulkanProgram
-from anyspv.adapters.vulkan.kernel import VulkanKernel
+from anyspv.adapters.vulkan.kernel import Device, VulkanProgram
 from anyspv.environments.vulkan import Features
 from anyspv.spirv.assembler import assemble
 
@@ -58,7 +57,7 @@ _KERNEL = """
 """
 
 
-def _probe(adapter: VulkanAdapter, stated: Features, name: str, dtype: type[np.float32 | np.float64]) -> list[str]:
+def _probe(device: Device, stated: Features, name: str, dtype: type[np.float32 | np.float64]) -> list[str]:
     format_, rng = np.finfo(dtype), np.random.default_rng(0)
     exponents = rng.integers(format_.minexp + 2, format_.maxexp - 1, _ROWS, endpoint=True)
     x, y = (
@@ -74,13 +73,12 @@ def _probe(adapter: VulkanAdapter, stated: Features, name: str, dtype: type[np.f
 
     text = _KERNEL.format(width=format_.bits, capability="OpCapability Float64" * (name == "double"))
     module, names = assemble(text, source="<probe>"), [f"exact.{operation}.{name}" for operation in _OPERATIONS]
-    kernel = VulkanKernel(
-        VulkanProgram(adapter, module), module.kernels["probe"], stated._replace(names=stated.names.union(names))
-    )
-    span = Span(adapter.allocate(rows.nbytes), 0, rows.nbytes)
-    adapter.write(span, rows.data)
+    hopeful = device._replace(features=lambda: stated._replace(names=stated.names.union(names)))
+    kernel = VulkanProgram(hopeful, module).kernel(module.kernels["probe"])
+    span = Span(device.memory.allocate(rows.nbytes), 0, rows.nbytes)
+    device.memory.write(span, rows.data)
     kernel.launch(Grid(1, (_ROWS, 1, 1), None, (0, 0, 0)), Arguments(struct.pack("<Q", span.buffer.address), {0: span}))
-    adapter.read(span, rows.data)
+    device.memory.read(span, rows.data)
     return [
         feature
         for feature, got, want in zip(names, rows.T, expected, strict=False)
@@ -88,13 +86,13 @@ def _probe(adapter: VulkanAdapter, stated: Features, name: str, dtype: type[np.f
     ]
 
 
-def exact_operations(adapter: VulkanAdapter, stated: Features) -> frozenset[str]:
+def exact_operations(device: Device, stated: Features) -> frozenset[str]:
     """As names of features."""
-    key = ("vulkan exact operations", adapter.physical.cache_key, *sorted(stated.names))
+    key = ("vulkan exact operations", device.physical.cache_key, *sorted(stated.names))
     if (kept := cache.fetch(key)) is not None:
         return frozenset(kept.decode().split())
-    found = _probe(adapter, stated, "float", np.float32)
+    found = _probe(device, stated, "float", np.float32)
     if "shaderFloat64" in stated.names:
-        found += _probe(adapter, stated, "double", np.float64)
+        found += _probe(device, stated, "double", np.float64)
     cache.store(key, " ".join(found).encode())
     return frozenset(found)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from anyspv.codegen import ssa
+from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checks import protocol
-from anyspv.codegen.checks.protocol import WORD, Fault, Record, Site
+from anyspv.codegen.checks.protocol import Fault, Record, Site
 from anyspv.codegen.ir import Access, Block, Node, const
 from anyspv.codegen.reader import expand
 
@@ -21,16 +22,16 @@ def _word(value: Operand) -> Node:
 class Emitter:
     """Appends to `block`, which moves on at each branch. Integers stand for 64-bit constants."""
 
-    def __init__(self, extra_offsets: Mapping[str | int, int]) -> None:
+    def __init__(self, record: Mapping[str, int]) -> None:
         self.block = Block()
         self.sites: list[Site] = []
-        self._extras = {name: Node("param", "i64", attr=offset) for name, offset in extra_offsets.items()}
+        self._extras = {name: Node("param", "i64", attr=offset) for name, offset in record.items()}
         self._fields = {name: Node("local", "i64") for name in (*Record._fields, "rank")}
         self._failed = Block(rare=True)
         self.group = self.item = self.group_size = const("i64", 0)  # until `check.begin` gives them
 
-    def extra(self, name: str | int) -> Node:
-        """A word of `protocol.extra_offsets`."""
+    def extra(self, name: str) -> Node:
+        """A word of the launch record."""
         return self._extras[name]
 
     def op(self, name: str, left: Operand, right: Operand) -> Node:

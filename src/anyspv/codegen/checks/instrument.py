@@ -3,25 +3,19 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from math import gcd
-from typing import NamedTuple
 
 from anyspv.codegen import cfg, ssa
+from anyspv.codegen.abi.layout import record_offsets
 from anyspv.codegen.checks.emitter import Emitter
 from anyspv.codegen.checks.guards import VERBS
-from anyspv.codegen.checks.protocol import Fault, Site, extra_offsets
+from anyspv.codegen.checks.protocol import Checks, Fault, Shadow, Site, launch_words
 from anyspv.codegen.checks.provenance import Provenance
-from anyspv.codegen.checks.sharing import Shadow, Sharing
+from anyspv.codegen.checks.sharing import Sharing
 from anyspv.codegen.ir import Block, Function, Node, const
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
 _LARGEST_GRAIN = 8
-
-
-class Checks(NamedTuple):
-    sites: tuple[Site, ...]
-    shadow: Shadow
-    searches: bool  # whether it needs the table of objects
 
 
 def _name(node: Node) -> str:
@@ -54,7 +48,7 @@ def _loop_headers(function: Function) -> set[Block]:
 
 class _Instrumenter:
     def __init__(self, function: Function, module: Module, signature: Signature, subgroup_size: int) -> None:
-        self.function, self.out = function, Emitter(extra_offsets(signature))
+        self.function, self.out = function, Emitter(record_offsets(signature, launch_words(signature)))
         accesses = [node for node in function.nodes() if _kind(node) in VERBS]
         self.provenance = Provenance(self.out, function, module, signature, [guard.args[0] for guard in accesses])
         local_accesses = [guard for guard in accesses if self.provenance.is_local(guard.args[0]) is not False]
@@ -140,5 +134,5 @@ class _Instrumenter:
 
 
 def instrument(function: Function, module: Module, signature: Signature, subgroup_size: int) -> Checks:
-    """`function` was read from guarded text. It then also takes the words of `extra_offsets` as parameters."""
+    """`function` was read from guarded code. It then also takes words of the launch record as parameters."""
     return _Instrumenter(function, module, signature, subgroup_size).run()

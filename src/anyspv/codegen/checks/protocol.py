@@ -1,16 +1,17 @@
 """What a launch tells checked code, and what that code reports. Every word has 64 bits."""
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.abi.layout import WORD
+from anyspv.codegen.cpu.plan import LAUNCH_WORDS
 from anyspv.llvm.data import Constants, read_variable
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
-from anyspv.spirv.types import align_up
 
-WORD = 8
 ITEM_BITS = 12  # of a linear local id
 RIVAL_VERBS = ("writes", "reads", "updates")  # what the other work-item of a race does
 
@@ -68,6 +69,30 @@ class Site(NamedTuple):
     alignment: int = 1  # that the module promises
 
 
+class Shadow(NamedTuple):
+    barriers: int
+    grain: int  # bytes of local memory in a cell; 0 if the kernel has none
+    cell_words: int
+
+    @property
+    def first_cell(self) -> int:
+        return 2 * WORD * self.barriers
+
+    def nbytes(self, local_bytes: int) -> int:
+        return self.first_cell + (-(-local_bytes // self.grain) * self.cell_words * WORD if self.grain else 0)
+
+
+class Checks(NamedTuple):
+    sites: Sequence[Site]
+    shadow: Shadow
+    searches: bool  # whether it needs the table of objects
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "Checks":
+        sites, shadow, searches = fields
+        return cls([Site(Fault(fault), *rest) for fault, *rest in sites], Shadow(*shadow), searches)
+
+
 class Record(NamedTuple):
     site: int
     group: int  # linear
@@ -92,12 +117,10 @@ EXTRA_WORDS = ("report", "records", "table", "table_end", "local_end", "shadow",
 """The report's address and how many Records fit; the Entries' address and end; offsets in a thread's scratch."""
 
 
-def extra_offsets(signature: Signature) -> dict[str | int, int]:
-    """Where words follow the argument block: EXTRA_WORDS, then the size of each pointer's object, by its offset."""
-    names: list[str | int] = [*EXTRA_WORDS]
-    names += [field.offset for field in argument_fields(signature) if field.kind in ("buffer", "local")]
-    start = align_up(signature.block_size, WORD)
-    return {name: start + WORD * n for n, name in enumerate(names)}
+def launch_words(signature: Signature) -> list[str]:
+    """Those of plain code, EXTRA_WORDS, then the size of each pointer's object, by its offset."""
+    pointers = [field.offset for field in argument_fields(signature) if field.kind in ("buffer", "local")]
+    return [*LAUNCH_WORDS, *EXTRA_WORDS, *(f"size.{offset}" for offset in pointers)]
 
 
 def parameter_at(signature: Signature, offset: int) -> Parameter:

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from anyspv.codegen import ir
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checks.emitter import Emitter
-from anyspv.codegen.checks.protocol import WORD, Entry, Home, Owner, argument_owner
-from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.checks.protocol import Entry, Home, Owner, argument_owner
 from anyspv.codegen.ir import Block, Function, Node, const
 from anyspv.llvm.primitives import GENERIC, LOCAL
 from anyspv.spirv.module import Module
@@ -118,7 +119,7 @@ class Provenance:
             return owner, const("i64", leaf.attr.size)
         if (field := self._fields[leaf.attr]).kind == "bytes":
             return Owner(Home.ARGUMENT, field.offset, True), const("i64", field.size)
-        return argument_owner(self._module, self._signature, leaf.attr), self.out.extra(leaf.attr)
+        return argument_owner(self._module, self._signature, leaf.attr), self.out.extra(f"size.{leaf.attr}")
 
     def visit(self, node: Node, block: Block) -> None:
         """`node` has just been written; if it is a phi, in `block`."""

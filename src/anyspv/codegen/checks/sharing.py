@@ -6,10 +6,10 @@ stamp: the work-item, two flags, and the clock, which counts sub-group barriers 
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checks.emitter import Emitter, Operand
-from anyspv.codegen.checks.protocol import ITEM_BITS, WORD, Fault, Site
+from anyspv.codegen.checks.protocol import ITEM_BITS, Fault, Shadow, Site
 from anyspv.codegen.ir import Node, const
 from anyspv.codegen.reader import expand
 
@@ -28,19 +28,6 @@ _RIVALS = {
     "atomic_update": (_WRITES, _READS),
 }
 _OF_A_READ = (_WRITES, _ATOMICS)
-
-
-class Shadow(NamedTuple):
-    barriers: int
-    grain: int  # bytes of local memory in a cell; 0 if the kernel has none
-    cell_words: int
-
-    @property
-    def first_cell(self) -> int:
-        return 2 * WORD * self.barriers
-
-    def nbytes(self, local_bytes: int) -> int:
-        return self.first_cell + (-(-local_bytes // self.grain) * self.cell_words * WORD if self.grain else 0)
 
 
 class Sharing:

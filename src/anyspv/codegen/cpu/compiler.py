@@ -6,12 +6,13 @@ from typing import Any, Literal, NamedTuple
 import llvmlite.binding as llvm
 
 from anyspv.codegen import cfg, ir
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.abi.form import Facts
 from anyspv.codegen.cpu.driver import write_driver
-from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Facts, Plan
+from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Plan
 from anyspv.codegen.cpu.space import Space, choose_space
 from anyspv.codegen.cpu.target import Target, machine_for
 from anyspv.codegen.cpu.vectorise import vectorise
-from anyspv.codegen.entry import argument_fields
 from anyspv.codegen.frontend import optimise, to_kernel_ir
 from anyspv.codegen.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
@@ -19,11 +20,12 @@ from anyspv.llvm.kernel import KernelCode, Uses
 from anyspv.spirv.signature import Signature
 from anyspv.stack import on_deep_stack
 
-Form = Literal["object", "assembly", "llvm"]
+Output = Literal["object", "assembly", "llvm"]
 
 MAX_OPERATIONS = 250_000
+ASSEMBLER_TIME_LIMIT = 300.0
 
-_WRITERS: dict[Form, Callable[[Any, Any], bytes]] = {
+_WRITERS: dict[Output, Callable[[Any, Any], bytes]] = {
     "object": lambda machine, module: machine.emit_object(module),
     "assembly": lambda machine, module: machine.emit_assembly(module).encode(),
     "llvm": lambda machine, module: str(module).encode(),
@@ -35,6 +37,7 @@ class Generated(NamedTuple):
     text: str  # vector LLVM IR
     plan: Plan
     assumed: Facts
+    has_assembly: bool
 
 
 def _simplify(code: KernelCode, signature: Signature, space: Space) -> ir.Function:
@@ -83,17 +86,33 @@ def generate(
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
     kernel = vectorise(function, space, target, width)
-    return Generated(
-        write_driver(kernel, argument_fields(signature), target), kernel.plan, frozenset(space.facts.items())
-    )
+    facts = frozenset(space.facts.items())
+    return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly)
 
 
 @on_deep_stack
-def finish(text: str, target: Target, form: Form = "object", level: int = 2) -> bytes:
-    """Optimise LLVM IR and write it in the form asked for. At `level` 0 the time is linear in the text."""
+def finish(text: str, target: Target, output: Output = "object", level: int = 2) -> bytes:
+    """Optimise LLVM IR and write it out as asked. At `level` 0 the time is linear in the text."""
     machine = machine_for(target, level)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
         optimise(module, machine, level, unroll=False)
-        return _WRITERS[form](machine, module)
+        return _WRITERS[output](machine, module)
+
+
+def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:
+    """As `finish`. LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
+    if not code.has_assembly:
+        return finish(code.text, target, output, level)
+    from anyspv import worker
+
+    return worker.call(
+        finish,
+        *(code.text, target, output, level),
+        what="the assembler",
+        time_limit=ASSEMBLER_TIME_LIMIT,
+        error=UnsupportedError,
+        place=place,
+        remedy="correct the inline assembly, or give it a condition that this processor does not meet",
+    )

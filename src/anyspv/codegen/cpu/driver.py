@@ -6,24 +6,26 @@ from functools import cache
 from typing import NamedTuple
 
 from anyspv.codegen import ir
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.abi.layout import record_offsets
 from anyspv.codegen.cpu import half
 from anyspv.codegen.cpu.control import RegionWriter
 from anyspv.codegen.cpu.lane_loop import resized, stored_type
 from anyspv.codegen.cpu.lanes import Lanes
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
-from anyspv.codegen.cpu.plan import ARGUMENTS_START, LAUNCH_WORDS, RUN_SYMBOL, SCRATCH_ALIGNMENT, Plan
+from anyspv.codegen.cpu.plan import LAUNCH_WORDS, RUN_SYMBOL, SCRATCH_ALIGNMENT, Plan
 from anyspv.codegen.cpu.regions import FINISHED
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.structures import counted_loop
 from anyspv.codegen.cpu.target import Target
-from anyspv.codegen.entry import Field
 from anyspv.codegen.ir import Function, Node
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import byte_array, constant
 from anyspv.llvm.ir.model import Value, Variable
 from anyspv.llvm.ir.printer import module_text
+from anyspv.spirv.signature import Signature
 
 _LAUNCH, _SCRATCH = Value("ptr", "%launch"), Value("ptr", "%scratch")
 _ZERO = constant("i64", 0)
@@ -41,9 +43,10 @@ class Vectorised(NamedTuple):
 
 
 class _Driver:
-    def __init__(self, kernel: Vectorised, fields: Sequence[Field], target: Target) -> None:
+    def __init__(self, kernel: Vectorised, signature: Signature, target: Target) -> None:
         self.kernel, self.space, self.plan, self.target = kernel, kernel.space, kernel.plan, target
-        self.field_kinds = {field.offset: field.kind for field in fields}
+        self.field_kinds = {field.offset: field.kind for field in argument_fields(signature)}
+        self.record = record_offsets(signature, LAUNCH_WORDS)
         self.out = Builder(ll.Module(), "v")
         self.leaf, self.word, self.shared_slot = cache(self._leaf), cache(self._word), cache(self._shared_slot)
         self.following = self.out.alloca("i32")
@@ -58,14 +61,14 @@ class _Driver:
         if (known := self.space.facts.get(name)) is not None:
             return constant("i64", known)
         with self.out.in_prologue():
-            return self._fetch("i64", 8 * LAUNCH_WORDS.index(name))
+            return self._fetch("i64", self.record[name])
 
     def _leaf(self, node: Node) -> Value:
         out = self.out
         if node.op == "variable":
             symbol, data = f"@constant{len(out.llvm.variables)}", byte_array(node.attr.data)
             return out.llvm.add(Variable(symbol, data.type, 0, data, ["private"], True, node.attr.alignment))
-        offset, kind = ARGUMENTS_START + node.attr, self.field_kinds[node.attr]
+        offset, kind = node.attr, self.field_kinds.get(node.attr)
         with out.in_prologue():
             if kind == "local":
                 return out.offset(_SCRATCH, self._fetch("i64", offset))
@@ -79,14 +82,14 @@ class _Driver:
         if known := self.space.extents[d]:
             return constant("i64", known)
         if self.space.flat:
-            return self.out.fold("mul", [self.word(f"group.{n}") for n in range(3)])
-        return self.word(f"{'group' if self.space.grouped else 'global'}.{d}")
+            return self.out.fold("mul", [self.word(f"group_size.{n}") for n in range(3)])
+        return self.word(f"{'group_size' if self.space.grouped else 'global_size'}.{d}")
 
     def padded(self, d: int, multiple: int) -> Value:
         return self.out.binary("and", self.out.binary("add", self.extent(d), multiple - 1), -multiple)
 
     def items(self) -> Value:
-        sizes = [self.space.facts.get(f"group.{d}", 0) for d in range(3)]
+        sizes = [self.space.facts.get(f"group_size.{d}", 0) for d in range(3)]
         return constant("i64", self.plan.items(sizes)) if all(sizes) or self.plan.regions == 1 else self.word("items")
 
     def item(self, row: int) -> Value:
@@ -226,7 +229,7 @@ def _successors(region: Function) -> list[int]:
     return sorted({node.value for node in named if node.value is not None} - {FINISHED, 0})
 
 
-def write_driver(kernel: Vectorised, fields: Sequence[Field], target: Target) -> str:
+def write_driver(kernel: Vectorised, signature: Signature, target: Target) -> str:
     """The text of a whole LLVM module."""
     types = {node.type for region, _ in kernel.regions for each in region.nodes() for node in (each, *each.args)}
-    return module_text(_Driver(kernel, fields, target).write()) + half.CONVERSIONS * ("half" in types)
+    return module_text(_Driver(kernel, signature, target).write()) + half.CONVERSIONS * ("half" in types)

@@ -1,37 +1,31 @@
 """What generated code assumes, and how it is called.
 
-    void run(const int64 *launch, void *scratch, int64 first, int64 end)
+    void run(const void *launch, void *scratch, int64 first, int64 end)
 
 runs the units numbered from `first` up to `end`. A unit is a work-group; or, where work-items do not co-operate,
-a tile of the range, which need not match the work-groups. `launch` holds LAUNCH_WORDS, then the argument block.
+a tile of the range, which need not match the work-groups. `launch` is a launch block with LAUNCH_WORDS.
 `scratch` belongs to one thread: a word for idle lanes to use, local variables, local arguments, then storage
 for each work-item.
 """
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from anyspv.codegen.abi.layout import per_dimension
 from anyspv.spirv.types import align_up
 
 RUN_SYMBOL = "anyspv_run"
-# A range that its work-groups do not divide runs in parts. "local" is the size asked for, "group" the size of the
-# work-groups in this part, and "first" the id of the first of them.
+# A range that its work-groups do not divide runs in parts: "group_size" is that of the work-groups in this one.
+RANGE_WORDS = (*per_dimension("global_size", "local_size", "global_offset", "first_group", "group_size"), "work_dim")
 LAUNCH_WORDS = (
-    *(f"{name}.{d}" for name in ("global", "local", "offset", "group", "first", "units", "tile") for d in range(3)),
-    *("dimensions", "items", "items_start", "scratch_size", "program_data", "print_buffer"),
+    *RANGE_WORDS,
+    *per_dimension("units", "tile"),
+    *("items", "items_start", "scratch_size", "program_data", "print_buffer"),
 )
-ARGUMENTS_START = align_up(8 * len(LAUNCH_WORDS), 128)
 SCRATCH_ALIGNMENT = 128  # that of double16
 SMALL_RANGE = 1 << 29
 SUBGROUP_SIZE = 16
-
-Facts = frozenset[tuple[str | int, int]]
-"""What holds for a launch, as (key, value) pairs; code that assumes some facts serves any launch with them all.
-
-A key is one of LAUNCH_WORDS; the offset of an integer in the argument block; "small", when no global id exceeds
-SMALL_RANGE; "uniform", when the work-groups divide the range; or "disjoint", when no two buffers overlap.
-"""
 
 
 class Geometry(NamedTuple):
@@ -57,6 +51,11 @@ class Plan(NamedTuple):
     gathers: int
     reason: str  # why it is not vectorised, if it is not
     draft: bool = False  # large, and left unoptimised until it has run long enough to pay for that
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "Plan":
+        axes, width, rows = (plan := cls(*fields)).geometry
+        return plan._replace(geometry=Geometry(tuple(axes), width, rows))
 
     def report(self) -> dict[str, object]:
         axes, width, rows = self.geometry

@@ -31,7 +31,7 @@ class Space:
     @cached_property
     def extents(self) -> tuple[int | None, ...]:
         """How far each `id.D` runs, where that is known."""
-        sizes = tuple(self.facts.get(f"{'group' if self.grouped else 'global'}.{d}") for d in range(3))
+        sizes = tuple(self.facts.get(f"{'group_size' if self.grouped else 'global_size'}.{d}") for d in range(3))
         return (prod(size or 0 for size in sizes) or None, 1, 1) if self.flat else sizes
 
     @cached_property
@@ -40,11 +40,11 @@ class Space:
         largest = SMALL_RANGE if "small" in self.facts else _LARGEST
         limits = dict.fromkeys((f"launch.{word}" for word in LAUNCH_WORDS), _LARGEST)
         for d, extent in enumerate(self.extents):
-            size, local = self.facts.get(f"global.{d}", largest), self.facts.get(f"local.{d}", 1)
+            size, local = self.facts.get(f"global_size.{d}", largest), self.facts.get(f"local_size.{d}", 1)
             limits[f"id.{d}"] = (extent or (_LARGEST_GROUP if self.grouped else largest)) - 1
-            limits[f"unit.{d}"] = limits[f"launch.first.{d}"] = -(-size // local) - 1
-            limits[f"launch.global.{d}"] = limits[f"launch.offset.{d}"] = largest
-            limits[f"launch.local.{d}"] = limits[f"launch.group.{d}"] = _LARGEST_GROUP
+            limits[f"unit.{d}"] = limits[f"launch.first_group.{d}"] = -(-size // local) - 1
+            limits[f"launch.global_size.{d}"] = limits[f"launch.global_offset.{d}"] = largest
+            limits[f"launch.local_size.{d}"] = limits[f"launch.group_size.{d}"] = _LARGEST_GROUP
         return limits
 
     def _word(self, f: Builder, name: str) -> Value:
@@ -58,35 +58,35 @@ class Space:
 
     def _local_id(self, d: int, f: Builder) -> Value:
         if not self.grouped:
-            return f.binary("urem", self._word(f, f"id.{d}"), self._word(f, f"local.{d}"))
+            return f.binary("urem", self._word(f, f"id.{d}"), self._word(f, f"local_size.{d}"))
         if not self.flat:
             return self._word(f, f"id.{d}")
-        before = f.fold("mul", [self._word(f, f"group.{n}") for n in range(d)] or [constant("i64", 1)])
-        return f.binary("urem", f.binary("udiv", self._word(f, "id.0"), before), self._word(f, f"group.{d}"))
+        before = f.fold("mul", [self._word(f, f"group_size.{n}") for n in range(d)] or [constant("i64", 1)])
+        return f.binary("urem", f.binary("udiv", self._word(f, "id.0"), before), self._word(f, f"group_size.{d}"))
 
     def _group_id(self, d: int, f: Builder) -> Value:
         if self.grouped:
-            return f.binary("add", self._word(f, f"first.{d}"), self._word(f, f"unit.{d}"))
-        return f.binary("udiv", self._word(f, f"id.{d}"), self._word(f, f"local.{d}"))
+            return f.binary("add", self._word(f, f"first_group.{d}"), self._word(f, f"unit.{d}"))
+        return f.binary("udiv", self._word(f, f"id.{d}"), self._word(f, f"local_size.{d}"))
 
     def _global_id(self, d: int, f: Builder) -> Value:
         if self.grouped:
-            size, group, local = self._word(f, f"local.{d}"), self._group_id(d, f), self._local_id(d, f)
+            size, group, local = self._word(f, f"local_size.{d}"), self._group_id(d, f), self._local_id(d, f)
             place = f.binary("add", f.binary("mul", group, size, ["nuw"]), local, ["nuw"])
         else:
             place = self._word(f, f"id.{d}")
-        return f.binary("add", place, self._word(f, f"offset.{d}"))
+        return f.binary("add", place, self._word(f, f"global_offset.{d}"))
 
     def _local_size(self, d: int, f: Builder) -> Value:
-        size = self._word(f, f"{'group' if self.grouped else 'local'}.{d}")
+        size = self._word(f, f"{'group_size' if self.grouped else 'local_size'}.{d}")
         if self.grouped or "uniform" in self.facts:
             return size
         start = f.binary("mul", self._group_id(d, f), size)
-        return f.intrinsic("umin", f.binary("sub", self._word(f, f"global.{d}"), start), size)
+        return f.intrinsic("umin", f.binary("sub", self._word(f, f"global_size.{d}"), start), size)
 
     def _group_count(self, d: int, f: Builder) -> Value:
-        last = f.binary("sub", self._word(f, f"global.{d}"), 1)
-        return f.binary("add", f.binary("udiv", last, self._word(f, f"local.{d}")), 1)
+        last = f.binary("sub", self._word(f, f"global_size.{d}"), 1)
+        return f.binary("add", f.binary("udiv", last, self._word(f, f"local_size.{d}")), 1)
 
     def _space_of(self, f: Builder, address: Value) -> Value:
         private, end = self._word(f, "items_start"), self._word(f, "scratch_size")
@@ -98,7 +98,7 @@ class Space:
     def primitives(self) -> Primitives:
         """Those of llvm/primitives.py that need no special code generation."""
         primitives: dict[str, Callable[..., Value | None]] = {
-            "work_dim": lambda f: f.resize(self._word(f, "dimensions"), "i32"),
+            "work_dim": lambda f: f.resize(self._word(f, "work_dim"), "i32"),
             "subgroup_max_size": lambda f: constant("i32", self.subgroup_size),
             "unreachable": lambda f: None,
             "space_of": self._space_of,
@@ -112,9 +112,9 @@ class Space:
                 f"group_id.{d}": partial(self._group_id, d),
                 f"local_size.{d}": partial(self._local_size, d),
                 f"group_count.{d}": partial(self._group_count, d),
-                f"global_size.{d}": partial(self._word, name=f"global.{d}"),
-                f"enqueued_local_size.{d}": partial(self._word, name=f"local.{d}"),
-                f"global_offset.{d}": partial(self._word, name=f"offset.{d}"),
+                f"global_size.{d}": partial(self._word, name=f"global_size.{d}"),
+                f"enqueued_local_size.{d}": partial(self._word, name=f"local_size.{d}"),
+                f"global_offset.{d}": partial(self._word, name=f"global_offset.{d}"),
             }
         return primitives
 
@@ -125,7 +125,7 @@ def choose_space(
     """Keep to the work-groups only where the kernel needs them, or where they make its ids cheaper."""
     flat = any(name.startswith("subgroup") for name in primitives)
     asks_for_group = any(name.startswith(("local_id", "group_id")) for name in primitives)
-    group_size = prod(facts.get(f"local.{d}", _SMALLEST_WORTHWHILE_GROUP) for d in range(3))
+    group_size = prod(facts.get(f"local_size.{d}", _SMALLEST_WORTHWHILE_GROUP) for d in range(3))
     grouped = flat or has_local_memory or "barrier" in primitives
     grouped = grouped or (asks_for_group and group_size >= _SMALLEST_WORTHWHILE_GROUP)
     return Space(facts, grouped, flat, subgroup_size if flat else 0)

@@ -1,12 +1,13 @@
 """Compile one kernel to PTX. No GPU and none of NVIDIA's software is needed."""
 
-import json
 import math
 import os
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from anyspv import cache, worker
+from anyspv import worker
+from anyspv.codegen.abi.form import Form, cached, describe_memory
+from anyspv.codegen.abi.layout import Layout, lay_out
 from anyspv.codegen.ptx import layout
 from anyspv.codegen.ptx.backend import emit_ptx
 from anyspv.codegen.ptx.entry import define_entry, entry_name
@@ -15,8 +16,6 @@ from anyspv.codegen.ptx.libdevice import call_libdevice, find_libdevice
 from anyspv.codegen.ptx.lowering import lower_for_nvptx
 from anyspv.environments.cuda import MAX_THREADS, WARP_SIZE, compute_capability, cuda_environment
 from anyspv.errors import UnsupportedError
-from anyspv.llvm import printing
-from anyspv.llvm.data import program_data
 from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
@@ -35,12 +34,8 @@ class Source(NamedTuple):
 
     text: str
     libdevice: str | None
-    layout: dict[str, Any]
-
-
-class PtxKernel(NamedTuple):
-    ptx: str
-    layout: dict[str, Any]  # ready for JSON; docs/cuda.md describes it
+    layout: Layout
+    details: dict[str, Any]  # ready for JSON; docs/cuda.md describes it
 
 
 def _require_fit(module: Module, signature: Signature, capability: tuple[int, int], shared_bytes: int) -> None:
@@ -66,12 +61,13 @@ def _require_fit(module: Module, signature: Signature, capability: tuple[int, in
 def kernel_source(module: Module, name: str, architecture: str, promises: Promises, libdevice: str | None) -> Source:
     capability = compute_capability(architecture)
     code = translate_kernel(module, name, max_subgroups=MAX_THREADS // WARP_SIZE)
-    signature, data = module.kernels[name], program_data(module)
+    signature = module.kernels[name]
     promises = promises._replace(local_size=signature.required_local_size or promises.local_size)
     uses, uses_libdevice = code.uses, bool(libdevice) and call_libdevice(code)
     static_bytes, reserved_bytes = lower_for_nvptx(code)
     asks_for_group = any(name.startswith(_WORK_GROUP_USE) for name in uses.primitives)
     _require_fit(module, signature, capability, static_bytes + reserved_bytes)
+    launch = lay_out(signature, layout.LAUNCH_WORDS, reserved_bytes, layout.LOCAL_ALIGNMENT, code.formats)
     described = {
         "version": LAYOUT_VERSION,
         "kernel": name,
@@ -83,30 +79,29 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
         "pointer_alignment": promises.pointer_alignment,
         **layout.describe_arguments(signature),
         "shared_memory": {"static": static_bytes, "reserved": reserved_bytes, "alignment": layout.LOCAL_ALIGNMENT},
-        "program_data": {"image": data.image.hex(), "alignment": data.alignment, "relocations": [*data.relocations]},
-        "printf": {"buffer_bytes": printing.BUFFER_BYTES if code.formats else 0, "formats": list(code.formats)},
+        **describe_memory(module, launch),
     }
     define_entry(code.module, signature, promises)
-    return Source(module_text(code.module), libdevice if uses_libdevice else None, described)
+    return Source(module_text(code.module), libdevice if uses_libdevice else None, launch, described)
 
 
-def compile_kernel(module: Module, name: str, architecture: str, promises: Promises = _NO_PROMISES) -> PtxKernel:
-    """`module` is valid, specialised, and fits the environment of `architecture`, which is like "sm_90"."""
-    libdevice = find_libdevice()
-    stamp = libdevice and (libdevice, os.stat(libdevice).st_mtime_ns)
-    key = ("ptx", bytes(module), name, repr((architecture, promises, stamp, version("llvmlite"))))
-    if kept := cache.fetch(key):
-        return PtxKernel(*json.loads(kept))
+def _compile(module: Module, name: str, architecture: str, promises: Promises, libdevice: str | None) -> Form:
     source = kernel_source(module, name, architecture, promises, libdevice)
     ptx = worker.call(
         emit_ptx,
-        *(source.text, source.layout["entry"], source.layout["target"], source.libdevice),
+        *(source.text, source.details["entry"], source.details["target"], source.libdevice),
         what="LLVM's PTX back end",
         time_limit=COMPILE_SECONDS,
         error=UnsupportedError,
         place=f"{module.source}, kernel {name}",
         remedy="avoid the operation that it names, or choose another device",
     )
-    result = PtxKernel(ptx, source.layout)
-    cache.store(key, json.dumps(result).encode())
-    return result
+    return Form(ptx.encode(), source.layout, promises.facts(), source.details)
+
+
+def compile_kernel(module: Module, name: str, architecture: str, promises: Promises = _NO_PROMISES) -> Form:
+    """`module` is valid, specialised, and fits the environment of `architecture`, which is like "sm_90"."""
+    libdevice = find_libdevice()
+    stamp = libdevice and (libdevice, os.stat(libdevice).st_mtime_ns)
+    key = ("ptx", module.digest, name, repr((architecture, promises, stamp, version("llvmlite"))))
+    return cached(key, lambda: _compile(module, name, architecture, promises, libdevice))

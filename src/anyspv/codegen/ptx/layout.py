@@ -1,27 +1,18 @@
 """How a PTX entry takes its arguments: one parameter for each of the kernel's, then the launch record."""
 
-import struct
 from typing import Any, NamedTuple
 
+from anyspv.codegen.abi.form import Facts
+from anyspv.codegen.abi.layout import WORD, per_dimension
 from anyspv.spirv.signature import Parameter, Signature
 from anyspv.spirv.types import align_up
 
 LOCAL_ALIGNMENT = 128  # that of double16, the most that any type asks for
 
-LAUNCH_FIELDS = {
-    "first_id": 3,  # the global id of thread 0 of block 0
-    "first_group": 3,  # the group id of block 0
-    "global_size": 3,
-    "group_count": 3,
-    "global_offset": 3,
-    "work_dim": 1,
-    "program_data": 1,
-    "print_buffer": 1,
-}
-"""What CUDA's own registers do not tell a kernel, with the number of 64-bit words of each."""
-
-LAUNCH_RECORD = struct.Struct(f"<{sum(LAUNCH_FIELDS.values())}Q")
-LAUNCH_OFFSETS = {name: 8 * sum(list(LAUNCH_FIELDS.values())[:n]) for n, name in enumerate(LAUNCH_FIELDS)}
+# What CUDA's own registers do not tell a kernel. "first" is of thread 0 of block 0.
+_VECTORS = ("first_id", "first_group", "global_size", "group_count", "global_offset")
+_SCALARS = ("work_dim", "program_data", "print_buffer")
+LAUNCH_WORDS = (*per_dimension(*_VECTORS), *_SCALARS)
 
 
 class Promises(NamedTuple):
@@ -29,6 +20,10 @@ class Promises(NamedTuple):
 
     local_size: tuple[int, int, int] | None = None  # lets the driver fit the registers to the block
     pointer_alignment: int = 1  # of buffer arguments; at 16, a float4 is one load rather than four
+
+    def facts(self) -> Facts:
+        sizes = zip(per_dimension("local_size"), self.local_size or (), strict=False)
+        return frozenset([*sizes, ("pointer_alignment", self.pointer_alignment)])
 
 
 class Slot(NamedTuple):
@@ -49,10 +44,16 @@ def _slot(parameter: Parameter) -> Slot:
 
 def slots(signature: Signature) -> list[Slot]:
     """PTX has no empty parameters, so an empty struct gets no slot."""
-    launch = Slot("launch", "launch", "record", align_up(signature.block_size, 8), LAUNCH_RECORD.size, 8)
+    launch = Slot("launch", "launch", "record", align_up(signature.block_size, WORD), WORD * len(LAUNCH_WORDS), WORD)
     return [*(_slot(parameter) for parameter in signature.parameters if parameter.size), launch]
 
 
+def word_offset(name: str) -> int:
+    """Within the launch record."""
+    return WORD * LAUNCH_WORDS.index(name)
+
+
 def describe_arguments(signature: Signature) -> dict[str, Any]:
-    record = [{"name": name, "offset": LAUNCH_OFFSETS[name], "words": words} for name, words in LAUNCH_FIELDS.items()]
+    record = [{"name": name, "offset": word_offset(f"{name}.0"), "words": 3} for name in _VECTORS]
+    record += [{"name": name, "offset": word_offset(name), "words": 1} for name in _SCALARS]
     return {"parameters": [slot._asdict() for slot in slots(signature)], "launch_record": record}

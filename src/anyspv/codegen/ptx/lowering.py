@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from anyspv.codegen.abi.layout import end_to_end
 from anyspv.codegen.ptx.layout import LOCAL_ALIGNMENT
 from anyspv.codegen.ptx.primitives import LAUNCH, nvptx_primitives
 from anyspv.codegen.reader.layout import size_of
@@ -68,18 +69,16 @@ def _flatten_spaces(module: ll.Module) -> None:
 def _place_locals(module: ll.Module) -> SharedMemory:
     """Variables too large for static shared memory go at the start of the dynamic kind."""
     variables = [variable for variable in module.variables.values() if variable.space == LOCAL]
-    offsets, end = {}, 0
-    for variable in variables:
-        offsets[variable.symbol] = align_up(end, variable.alignment)
-        end = offsets[variable.symbol] + size_of(variable.type)
+    starts, end = end_to_end((size_of(variable.type), variable.alignment) for variable in variables)
     end = align_up(end, LOCAL_ALIGNMENT)
     is_static, addresses = end <= MAX_STATIC_SHARED_BYTES, {}
-    for variable in variables:
+    for variable, start in zip(variables, starts, strict=True):
         if is_static:
             address = module.add(variable._replace(flags=["internal"], initializer=Value(variable.type, "undef")))
             addresses[variable.symbol] = expression("addrspacecast", "ptr", address)
         else:
-            offset = constant("i64", offsets[module.variables.pop(variable.symbol).symbol])
+            del module.variables[variable.symbol]
+            offset = constant("i64", start)
             addresses[variable.symbol] = expression("getelementptr", "ptr", DYNAMIC_SHARED, offset, inner="i8")
     most = max([LOCAL_ALIGNMENT, *(variable.alignment for variable in variables)])
     module.add(Variable("@dynamic_shared", array(0), LOCAL, None, ["external"], False, most))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from anyspv.codegen.ptx.layout import LAUNCH_OFFSETS
+from anyspv.codegen.ptx.layout import word_offset
 from anyspv.codegen.ptx.warps import special_register, warp_primitive
 from anyspv.environments.cuda import WARP_SIZE
 from anyspv.llvm.ir.builder import Builder
@@ -17,8 +17,8 @@ LAUNCH = Value("ptr", "%anyspv.launch")
 _REGISTERS = {"local_id": "tid", "local_size": "ntid", "enqueued_local_size": "ntid"}
 
 
-def _field(f: Builder, name: str, index: int = 0, type_: str = "i64") -> Value:
-    return f.load(type_, f.offset(LAUNCH, LAUNCH_OFFSETS[name] + 8 * index), 8)
+def _field(f: Builder, name: str, type_: str = "i64") -> Value:
+    return f.load(type_, f.offset(LAUNCH, word_offset(name)), 8)
 
 
 def _per_dimension(name: str, dimension: int, f: Builder) -> Value:
@@ -29,11 +29,11 @@ def _per_dimension(name: str, dimension: int, f: Builder) -> Value:
         return f.binary(op, left, right, ["nuw", "nsw"])
 
     if name == "group_id":
-        return exact("add", register("ctaid"), _field(f, "first_group", dimension))
+        return exact("add", register("ctaid"), _field(f, f"first_group.{dimension}"))
     if name == "global_id":
         block, size, thread = register("ctaid"), register("ntid"), register("tid")
-        return exact("add", _field(f, "first_id", dimension), exact("add", exact("mul", block, size), thread))
-    return register(_REGISTERS[name]) if name in _REGISTERS else _field(f, name, dimension)
+        return exact("add", _field(f, f"first_id.{dimension}"), exact("add", exact("mul", block, size), thread))
+    return register(_REGISTERS[name]) if name in _REGISTERS else _field(f, f"{name}.{dimension}")
 
 
 def _space_of(f: Builder, address: Value) -> Value:

@@ -1,12 +1,13 @@
 """What a shader takes from whoever dispatches it.
 
-The launch block holds the runtime's argument block, and after it a 64-bit word for each launch value that the shader
-reads. The push constants are that block if it fits, and otherwise its address in a buffer.
+Its launch record has only the words that it reads. The push constants are the launch block if that fits, and otherwise
+its address in a buffer.
 """
 
 from dataclasses import dataclass
 from enum import IntEnum
 
+from anyspv.codegen.abi.layout import WORD, record_offsets
 from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.vulkan.spaces import home_of
 from anyspv.environments.vulkan import SUBGROUPS, Features
@@ -34,7 +35,7 @@ class Constant(IntEnum):
 
 
 @dataclass
-class Layout:
+class Placement:
     values: dict[str, int]  # the offset of each launch value in the block
     block_bytes: int
     spilled: bool
@@ -46,7 +47,7 @@ class Layout:
     subgroups: bool  # if so the work-group is dispatched as one row, which Vulkan deals out to sub-groups in order
 
 
-def lay_out(function: Function, signature: Signature, features: Features, addresses_arguments: bool) -> Layout:
+def place(function: Function, signature: Signature, features: Features, addresses_arguments: bool) -> Placement:
     ends, offsets = dict.fromkeys((PRIVATE, GLOBAL, LOCAL), 0), {}
     variables = [leaf for leaf in function.leaves() if leaf.op == "variable"]
     constants, alignment = bytearray(), 8
@@ -66,10 +67,9 @@ def lay_out(function: Function, signature: Signature, features: Features, addres
     # Such a kernel cannot tell how it is grouped, so its last group may reach past the range.
     if stems <= _BLIND_TO_GROUPS and not ends[LOCAL] and all(p.kind != "local" for p in signature.parameters):
         names.add("row_items")
-    start = align_up(signature.block_size, 8)
-    block_bytes = start + 8 * len(names)
-    return Layout(
-        values={name: start + 8 * n for n, name in enumerate(sorted(names))},
+    block_bytes = align_up(signature.block_size, WORD) + WORD * len(names)
+    return Placement(
+        values=record_offsets(signature, sorted(names)),
         block_bytes=block_bytes,
         spilled=addresses_arguments or block_bytes > features.push_constant_bytes,
         offsets=offsets,

@@ -1,20 +1,18 @@
 """Compile one kernel to a Vulkan compute shader. No GPU and no driver is needed."""
 
-import json
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
-from anyspv import cache
-from anyspv.codegen.entry import argument_fields
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.codegen.abi.form import Form, cached, describe_memory
+from anyspv.codegen.abi.layout import lay_out
 from anyspv.codegen.ir import Function
 from anyspv.codegen.vulkan.builder import Builder
-from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, lay_out
+from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, place
 from anyspv.codegen.vulkan.writer import write_shader
 from anyspv.environments.model import Environment, Limits
 from anyspv.environments.vulkan import ANY_VULKAN, LAVAPIPE, Features, features_for
 from anyspv.errors import UnsupportedError
-from anyspv.llvm import printing
-from anyspv.llvm.data import program_data
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
@@ -26,15 +24,10 @@ LAVAPIPE_PRIVATE_BYTES = 64 << 10  # with more it compiles for minutes, or crash
 _USUAL_MAX_ITEMS, _USUAL_SUBGROUPS = 1024, (4, 8, 16, 32, 64)
 
 
-class Shader(NamedTuple):
-    code: bytes
-    layout: dict[str, Any]  # ready for JSON; docs/vulkan.md describes it
-
-
-def shader_for(function: Function, signature: Signature, features: Features) -> Shader:
-    """The shader for a function of the kernel IR, which is used up."""
+def _shader_for(function: Function, signature: Signature, features: Features) -> tuple[bytes, dict[str, Any]]:
+    """The shader for a function of the kernel IR, which is used up; and its layout as docs/vulkan.md has it."""
     fields = {field.offset: field for field in argument_fields(signature)}
-    layout = lay_out(function, signature, features, any(field.kind == "bytes" for field in fields.values()))
+    layout = place(function, signature, features, any(field.kind == "bytes" for field in fields.values()))
     if layout.private_bytes > (most := LAVAPIPE_PRIVATE_BYTES if LAVAPIPE in features.names else MAX_PRIVATE_BYTES):
         cause = f"its private variables take {layout.private_bytes} bytes, over the limit of {most}"
         raise UnsupportedError(cause, remedy="keep large arrays in a buffer")
@@ -60,45 +53,28 @@ def shader_for(function: Function, signature: Signature, features: Features) -> 
         "private_memory": layout.private_bytes,
         "constants": {"image": layout.constants.hex(), "alignment": layout.constants_alignment},
     }
-    return Shader(code, described)
+    return code, described
 
 
-def _compile(module: Module, name: str, features: Features, limits: Limits) -> Shader:
+def _compile(module: Module, name: str, features: Features, limits: Limits) -> Form:
     from anyspv.codegen.frontend import to_kernel_ir  # a cached shader needs no LLVM
 
     max_subgroups = (limits.max_work_group_size or _USUAL_MAX_ITEMS) // min(limits.subgroup_sizes or _USUAL_SUBGROUPS)
     translated = translate_kernel(module, name, max_subgroups=max_subgroups)
-    signature, data = module.kernels[name], program_data(module)
+    signature = module.kernels[name]
     try:
-        code, layout = shader_for(to_kernel_ir(translated.module, signature), signature, features)
-        if (needed := layout["local_memory"]["static"]) > (limits.local_memory_bytes or needed):
+        code, details = _shader_for(to_kernel_ir(translated.module, signature), signature, features)
+        if (needed := details["local_memory"]["static"]) > (limits.local_memory_bytes or needed):
             cause = f"its local variables take {needed} bytes, over the device's {limits.local_memory_bytes}"
             raise UnsupportedError(cause, remedy="use smaller tiles")
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, place=f"{module.source}, kernel {name}", remedy=error.remedy) from None
-    layout["max_subgroups"] = max_subgroups
-    layout["program_data"] = {
-        "image": data.image.hex(),
-        "alignment": data.alignment,
-        "relocations": [*data.relocations],
-    }
-    layout["printf"] = {
-        "buffer_bytes": printing.BUFFER_BYTES * bool(translated.formats),
-        "formats": [*translated.formats],
-    }
-    return Shader(code, layout)
+    layout = lay_out(signature, details["launch_values"], needed, LOCAL_ALIGNMENT, translated.formats)
+    return Form(code, layout, frozenset(), details | {"max_subgroups": max_subgroups} | describe_memory(module, layout))
 
 
-def compile_shader(
-    module: Module, name: str, env: Environment = ANY_VULKAN, features: Features | None = None
-) -> Shader:
+def compile_shader(module: Module, name: str, env: Environment = ANY_VULKAN, features: Features | None = None) -> Form:
     """`module` is valid, specialised, and fits `env`. A real device has `features` beyond what `env` implies."""
     features = features or features_for(module.capabilities & env.capabilities, env.limits)
     target = repr((sorted(features.names), features.push_constant_bytes, env.limits, version("llvmlite")))
-    key = ("vulkan shader", bytes(module), name, target)
-    if kept := cache.fetch(key):
-        layout, _, code = kept.partition(b"\n")
-        return Shader(code, json.loads(layout))
-    shader = _compile(module, name, features, env.limits)
-    cache.store(key, json.dumps(shader.layout).encode() + b"\n" + shader.code)
-    return shader
+    return cached(("vulkan shader", module.digest, name, target), lambda: _compile(module, name, features, env.limits))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 
 from anyspv.codegen import ir
-from anyspv.codegen.entry import Field
+from anyspv.codegen.abi.fields import Field
 from anyspv.codegen.ir import Access, Block, Function, Node
 from anyspv.codegen.normalise import normalise
 from anyspv.codegen.vulkan import atomics, integers, memory, structure
 from anyspv.codegen.vulkan.builder import Builder, Cell, Value, select
 from anyspv.codegen.vulkan.integers import holder
-from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, Layout
+from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, Placement
 from anyspv.codegen.vulkan.memory import LOCAL_TAG, PRIVATE_TAG, Region
 from anyspv.codegen.vulkan.operations import OPERATIONS
 from anyspv.codegen.vulkan.spaces import home_of, resolve_spaces
@@ -46,7 +46,7 @@ def _store(region: Region, address: Value, type_: str, access: Access, value: Va
 
 
 class _Writer:
-    def __init__(self, builder: Builder, function: Function, layout: Layout, fields: Mapping[int, Field]) -> None:
+    def __init__(self, builder: Builder, function: Function, layout: Placement, fields: Mapping[int, Field]) -> None:
         self.builder, self.function, self.layout, self.fields = builder, function, layout, fields
         self.spaces = resolve_spaces(function)
         self.tree = structure.structure(function)
@@ -205,7 +205,7 @@ def _set_float_modes(builder: Builder, main: Id) -> None:
                 builder.declare(Op.ExecutionMode, NO_ID, main, ExecutionMode.by_name[mode], width)
 
 
-def write_shader(builder: Builder, function: Function, layout: Layout, fields: Mapping[int, Field]) -> bytes:
+def write_shader(builder: Builder, function: Function, layout: Placement, fields: Mapping[int, Field]) -> bytes:
     """`fields` are those of the argument block, by offset. The function is used up."""
     builder.used_features |= REQUIRED
     for capability in _CAPABILITIES:

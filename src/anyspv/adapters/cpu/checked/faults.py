@@ -59,13 +59,15 @@ class Scene:
 
     def _work_item(self, group: int, item: int) -> str:
         def shown(ids: Sequence[int]) -> str:
-            used = tuple(ids[: self.words["dimensions"]])
+            used = tuple(ids[: self.words["work_dim"]])
             return str(used if len(used) > 1 else used[0])
 
-        steps = self._sizes("local")
-        group_id = _unravel(group, [-(-size // step) for size, step in zip(self._sizes("global"), steps, strict=True)])
-        local_id = _unravel(item, self._sizes("group"))
-        global_id = [self.words[f"offset.{d}"] + group_id[d] * steps[d] + local_id[d] for d in range(3)]
+        steps = self._sizes("local_size")
+        group_id = _unravel(
+            group, [-(-size // step) for size, step in zip(self._sizes("global_size"), steps, strict=True)]
+        )
+        local_id = _unravel(item, self._sizes("group_size"))
+        global_id = [self.words[f"global_offset.{d}"] + group_id[d] * steps[d] + local_id[d] for d in range(3)]
         return f"work-item {shown(global_id)} (local id {shown(local_id)} in work-group {shown(group_id)})"
 
     def _source(self, site: Site) -> str:
@@ -123,7 +125,7 @@ class Scene:
         return cause, "put a barrier between the two accesses, or use atomics"
 
     def _barrier(self, site: Site, record: Record) -> Words:
-        size = prod(self._sizes("group"))
+        size = prod(self._sizes("group_size"))
         cause = f"divergent barrier: only {record.detail} of the work-group's {size} work-items reach it"
         return cause, "move the barrier out of conditions, loops and early returns that differ among work-items"
 
