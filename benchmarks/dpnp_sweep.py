@@ -19,7 +19,7 @@ from pathlib import Path
 
 import anyspv
 from anyspv.cli.batch import module_paths
-from anyspv.transforms.specialize import specialize
+from anyspv.toolchain.operations import specialize
 
 
 def judge(command, code):

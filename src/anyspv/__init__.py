@@ -12,27 +12,25 @@ from anyspv.version import __version__
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
     from anyspv.environments.sources import environment
-    from anyspv.llvm.translate import load, to_llvm, to_spirv
     from anyspv.runtime.arguments import Local
     from anyspv.runtime.arrays import DeviceArray
     from anyspv.runtime.device import Device
     from anyspv.runtime.discovery import device, devices
-    from anyspv.runtime.kernel import Kernel
-    from anyspv.runtime.launcher import Event
+    from anyspv.runtime.kernel import Event, Kernel
     from anyspv.runtime.program import Program, build
     from anyspv.spirv.module import Module
-    from anyspv.transforms.link import link
-    from anyspv.transforms.retarget import check, retarget
-    from anyspv.transforms.specialize import specialize
+    from anyspv.toolchain.operations import check, link, retarget, specialize
+    from anyspv.toolchain.sources import load
+    from anyspv.toolchain.translate import to_llvm, to_spirv
 
 _HOMES = {
     "Environment": "environments.model",
     "environment": "environments.sources",
-    "check": "transforms.retarget",
-    "retarget": "transforms.retarget",
+    "check": "toolchain.operations",
+    "retarget": "toolchain.operations",
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
-    "Event": "runtime.launcher",
+    "Event": "runtime.kernel",
     "Kernel": "runtime.kernel",
     "Local": "runtime.arguments",
     "Program": "runtime.program",
@@ -40,11 +38,11 @@ _HOMES = {
     "device": "runtime.discovery",
     "devices": "runtime.discovery",
     "Module": "spirv.module",
-    "link": "transforms.link",
-    "load": "llvm.translate",
-    "to_llvm": "llvm.translate",
-    "to_spirv": "llvm.translate",
-    "specialize": "transforms.specialize",
+    "link": "toolchain.operations",
+    "load": "toolchain.sources",
+    "to_llvm": "toolchain.translate",
+    "to_spirv": "toolchain.translate",
+    "specialize": "toolchain.operations",
 }
 
 __all__ = [

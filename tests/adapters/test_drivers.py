@@ -19,7 +19,7 @@ from anyspv.adapters.icd import facts
 from anyspv.adapters.icd.installed import pip_library, remedy_for_no_driver
 from anyspv.adapters.ur import level_zero
 from anyspv.runtime.device import Device
-from anyspv.spirv.loader import parse
+from anyspv.spirv.parsing import parse
 
 device = device_fixture(["opencl:intel", "opencl:portable", "ur:intel"])
 

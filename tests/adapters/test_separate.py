@@ -44,7 +44,7 @@ def test_a_driver_alone_stays_in_the_process():
 def test_the_end_of_the_process_is_a_device_error():
     open_device("opencl:intel")
     ending = """
-saxpy.device.adapter._link._process.kill()
+saxpy.device.adapter._link._process._child.kill()
 for _ in range(2):
     try:
         saxpy(y, y, 2.0, 1, global_size=1)
@@ -52,7 +52,7 @@ for _ in range(2):
         print(error.cause)
 """
     printed = run_python("-c", SCRIPT + ending, "opencl:intel", ANYSPV_SEPARATE="OpenCL, ur")
-    assert printed == "the process that holds its driver has ended (Killed)\n" * 2
+    assert printed == "its driver, in another process, crashed (Killed)\n" * 2
 
 
 def test_vulkan_in_the_callers_process():

@@ -5,8 +5,9 @@ from support.kernels import kernel, kernel_text
 
 import anyspv
 from anyspv.spirv.assembler import assemble
-from anyspv.spirv.loader import load
 from anyspv.spirv.names import display_name, find_kernel
+from anyspv.spirv.parsing import parse
+from anyspv.spirv.validate import validate
 
 
 def shader(model):
@@ -36,10 +37,9 @@ def shader(model):
         pytest.param(kernel_text().replace("Physical64", "Logical").encode(), "Logical OpenCL", id="logical"),
     ],
 )
-def test_a_foreign_file_is_called_what_it_is(data, what, tmp_path):
-    (tmp_path / "input.spv").write_bytes(data)
+def test_a_foreign_file_is_called_what_it_is(data, what):
     with pytest.raises(anyspv.Error, match=rf"(?s)input\.spv.*{what}"):
-        load(tmp_path / "input.spv")
+        validate(parse(data, "input.spv"))
 
 
 @pytest.mark.parametrize(

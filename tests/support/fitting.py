@@ -11,7 +11,7 @@ import numpy as np
 
 import anyspv
 from anyspv.environments.policy import apply_policy
-from anyspv.spirv.loader import parse
+from anyspv.spirv.parsing import parse
 from support.devices import open_device
 from support.elementwise import type_name
 from support.kernels import kernel

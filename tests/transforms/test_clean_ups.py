@@ -7,7 +7,7 @@ from support.outside import YARDSTICK, spirv_val
 
 import anyspv
 from anyspv.spirv.grammar import Decoration, Op
-from anyspv.spirv.loader import parse
+from anyspv.spirv.parsing import parse
 from anyspv.transforms.dead_code import UseGraph, keep_kernels
 from anyspv.transforms.declarations import trim_capabilities
 from anyspv.transforms.editor import Editor

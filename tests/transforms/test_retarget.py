@@ -14,7 +14,7 @@ from support.outside import PORTABILITY, ROOT, YARDSTICK, conformance_files
 import anyspv
 from anyspv.environments.model import KNOWN_QUIRKS, Identity, Limits
 from anyspv.spirv.grammar import Op
-from anyspv.spirv.loader import parse_text
+from anyspv.spirv.parsing import parse_text
 from anyspv.transforms.quirks import QUIRKS
 from anyspv.transforms.rules import RULES
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from anyspv.environments.model import Environment
-    from anyspv.llvm.translate import Source
     from anyspv.spirv.module import Module
+    from anyspv.toolchain.sources import Source
 
 PIPE = "-"
 BINARY_SUFFIXES, TEXT_SUFFIXES = (".spv", ".spirv"), (".spvasm", ".spvasm64")
@@ -41,7 +41,7 @@ def source_name(path: str) -> str:
 
 def read_input(path: str) -> bytes:
     """The bytes of a file, or of standard input."""
-    from anyspv.spirv.loader import MAX_MODULE_BYTES
+    from anyspv.toolchain.sources import MAX_MODULE_BYTES
 
     if path != PIPE:
         return read_file(path, MAX_MODULE_BYTES)
@@ -53,7 +53,7 @@ def read_input(path: str) -> bytes:
 
 
 def read_source(path: str) -> "Source":
-    from anyspv.llvm.translate import Source
+    from anyspv.toolchain.sources import Source
 
     return Source(read_input(path), source_name(path))
 

@@ -1,7 +1,7 @@
 """A device: an adapter that opens on first use, and the lock that puts calls to it in order."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from anyspv.adapters.base import Adapter, Found
@@ -77,11 +77,6 @@ class Device:
         from anyspv.runtime import arrays
 
         return arrays.cleared(self.empty(shape, dtype))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from anyspv.runtime.discovery import device
-
-        return device, (self.name,)
 
     def __repr__(self) -> str:
         return f"<Device {self.name}: {self.platform}, {self.model}{'; unusable' * bool(self.unusable)}>"

@@ -1,5 +1,6 @@
 """Find devices by name. A kind's driver loads only when that kind is asked for."""
 
+import copyreg
 import importlib
 import os
 import reprlib
@@ -86,3 +87,6 @@ def device(name: str | Device | None = None) -> Device:
         listing = "; ".join(f"{entry.name} ({entry.platform}, {entry.model})" for entry in candidates)
         raise DeviceError(f"no {kind} device matches {text!r}", place=place, remedy=f"choose one of: {listing}")
     return min(matches, key=lambda entry: bool(entry.unusable)).usable()
+
+
+copyreg.pickle(Device, lambda found: (device, (found.name,)))  # it goes by name, and is found again on arrival

@@ -8,12 +8,11 @@ from anyspv.adapters.base import Grid
 from anyspv.environments.host import cpu_identity
 from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError
-from anyspv.llvm.translate import Source
 from anyspv.runtime.ranges import checked_grid
 from anyspv.spirv.module import Module
 from anyspv.spirv.names import find_kernel
-from anyspv.transforms.retarget import retarget
-from anyspv.transforms.specialize import specialize
+from anyspv.toolchain.operations import retarget, specialize
+from anyspv.toolchain.sources import Source
 
 DEFAULT_CUDA_ARCHITECTURE = "sm_75"
 

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import Options
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.llvm.translate import load_for
 from anyspv.runtime import discovery
+from anyspv.runtime.build import Build
 from anyspv.runtime.device import Device
-from anyspv.runtime.fitting import Fitted, Spec
 from anyspv.runtime.kernel import Kernel
-from anyspv.runtime.recipe import Recipe
-from anyspv.spirv.loader import ModuleSource
+from anyspv.runtime.loading import Spec, choice_made
 from anyspv.spirv.module import Module
+from anyspv.toolchain.sources import ModuleSource, load
 
 if TYPE_CHECKING:
     from anyspv.transforms.report import Report
@@ -29,63 +28,60 @@ class UnknownKernelError(ArgumentError, KeyError):
 class Program(Mapping[str, Kernel]):
     """A module built for one device: its kernels by name. They share its program-scope variables."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, build: Build) -> None:
+        self._build = build
         self._kernels: dict[str, Kernel] = {}
 
     @property
     def device(self) -> Device:
-        return self._recipe.device
-
-    @property
-    def _fitted(self) -> Fitted:
-        return self._recipe.fitted()
+        return self._build.device
 
     @property
     def module(self) -> Module:
         """What the device was given, after specialising and retargeting."""
-        return self._fitted.module
+        return self._build.loaded.module
 
     @property
     def report(self) -> "Report":
         """What retargeting did, and why it left out any kernel that it did."""
-        return self._fitted.report
+        return self._build.loaded.report
 
     @property
     def variant(self) -> "Choice | None":
         """Which variant, or which of a list of modules, the device got, and why. None if there was no choice."""
-        return self._fitted.variant()
+        return choice_made(self._build.loaded, self.device)
 
     def __getitem__(self, name: str) -> Kernel:
         """The kernel of that name, mangled or not, or the only one whose name contains it."""
-        if not isinstance(name, str) or name not in self._fitted.specialised.kernels:
+        if not isinstance(name, str) or name not in self._build.loaded.specialised.kernels:
             name = self._full_name(name)
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self._recipe, name, self._recipe.launcher(name))
+            (kernel := Kernel(self._build, name))._load()  # so that a refused kernel fails here
+            self._kernels[name] = kernel
         return self._kernels[name]
 
     def _full_name(self, text: str) -> str:
         from anyspv.spirv.names import find_kernel
 
         try:
-            return find_kernel(self._fitted.specialised, text).name
+            return find_kernel(self._build.loaded.specialised, text).name
         except ArgumentError as error:
             raise UnknownKernelError(error.cause, place=error.place, remedy=error.remedy) from None
 
     def __contains__(self, name: object) -> bool:
-        return name in self._fitted.specialised.kernels
+        return name in self._build.loaded.specialised.kernels
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._fitted.specialised.kernels)
+        return iter(self._build.loaded.specialised.kernels)
 
     def __len__(self) -> int:
-        return len(self._fitted.specialised.kernels)
+        return len(self._build.loaded.specialised.kernels)
 
     # Comparing as a mapping would build every kernel.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._recipe,)
+        return Program, (self._build,)
 
     def __repr__(self) -> str:
         return f"<Program {self.module.source!r} on {self.device.name}: {', '.join(self)}>"
@@ -122,12 +118,12 @@ def build(
     options = _options(chosen, checked, time_limit, width)
     if not isinstance(spec, Mapping | None):
         raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
-    load = partial(load_for, env=chosen.environment)
-    modules = tuple(map(load, module)) if isinstance(module, list | tuple) else load(module)  # type: ignore[arg-type]
+    read = partial(load, env=chosen.environment)
+    modules = tuple(map(read, module)) if isinstance(module, list | tuple) else read(module)  # type: ignore[arg-type]
     if modules == ():
         raise ArgumentError("the list of modules is empty", remedy="give at least one")
     # A name such as "opencl:intel" is kept as it was given, as an index may mean another device elsewhere.
     name = chosen.name if isinstance(device, Device) else discovery.default_name() if device is None else device
-    recipe = Recipe(modules, name, dict(spec or {}), options, chosen)
-    recipe.fitted()
-    return Program(recipe)
+    program = Program(Build(modules, name, dict(spec or {}), options, chosen))
+    program.module  # noqa: B018, as errors belong here and not at the first use
+    return program

@@ -2,15 +2,13 @@
 
 import operator
 import struct
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from anyspv.spirv.grammar import Decoration, Enumerant, Op
+from anyspv.spirv.index import Index
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.types import Type
-
-if TYPE_CHECKING:
-    from anyspv.spirv.module import Module
 
 FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _FIXED = {Op.ConstantTrue: 1, Op.SpecConstantTrue: 1, Op.ConstantFalse: 0, Op.SpecConstantFalse: 0, Op.ConstantNull: 0}
@@ -83,7 +81,7 @@ def fold_integer_op(op: Enumerant, values: Sequence[int], widths: Sequence[int],
         return None
 
 
-def _width(module: "Module", inst: Instruction) -> int:
+def _width(module: Index, inst: Instruction) -> int:
     """Bits of a scalar integer or Boolean result, up to 64; 0 for any other."""
     declared = module.definitions.get(inst.type)
     if declared is None or declared.op not in (Op.TypeInt, Op.TypeBool):
@@ -92,18 +90,15 @@ def _width(module: "Module", inst: Instruction) -> int:
     return width if width <= 64 else 0
 
 
-def literal_integer(module: "Module", constant: int) -> int | None:
-    """The value of an integer or Boolean constant that states it outright.
-
-    Array lengths come from here, so this must not ask for `module.types`.
-    """
+def literal_integer(module: Index, constant: int) -> int | None:
+    """The value of an integer or Boolean constant that states it outright."""
     inst = module.definitions.get(constant)
     if inst is None or not (width := _width(module, inst)):
         return None
     return int(inst.operands[0]) % (1 << width) if inst.op in (Op.Constant, Op.SpecConstant) else _FIXED.get(inst.op)
 
 
-def fold_integers(module: "Module") -> dict[int, int]:
+def fold_integers(module: Index) -> dict[int, int]:
     """Every scalar integer and Boolean OpSpecConstantOp that the defaults decide."""
     folded: dict[int, int] = {}
     for inst in module.with_opcode(Op.SpecConstantOp):
@@ -117,11 +112,11 @@ def fold_integers(module: "Module") -> dict[int, int]:
     return folded
 
 
-def read_spec_constants(module: "Module") -> tuple[SpecConstant, ...]:
+def read_spec_constants(module: Index, types: Mapping[int, Type]) -> tuple[SpecConstant, ...]:
     found = []
     for inst in module.with_opcode(Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse):
         if spec_id := module.decorations_of(inst.id).get(Decoration.SpecId):
-            declared = module.types[inst.type]
+            declared = types[inst.type]
             default = int(inst.operands[0]) if inst.operands else inst.op == Op.SpecConstantTrue
             value: bool | int | float = default
             if declared.kind == "float" and declared.width in FLOAT_FORMATS:

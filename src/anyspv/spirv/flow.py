@@ -2,8 +2,8 @@
 
 from anyspv.graph import immediate_dominators, immediate_post_dominators
 from anyspv.spirv.grammar import Op
+from anyspv.spirv.index import Block, Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Block, Function
 from anyspv.spirv.sections import TERMINATORS
 
 RETURNS = frozenset({Op.Return, Op.ReturnValue})

@@ -1,16 +1,16 @@
 """What a kernel takes: its parameters, their packed layout, and the sizes it requires."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from anyspv.spirv.grammar import Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass
+from anyspv.spirv.index import EntryPoint, Index
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.types import Type, align_up
+from anyspv.spirv.types import Integer, Type, align_up
 
 if TYPE_CHECKING:
     import numpy
-
-    from anyspv.spirv.module import Module
 
 ParameterKind = Literal["scalar", "vector", "buffer", "local", "struct", "opaque"]
 
@@ -78,8 +78,7 @@ class Signature:
         return f"{self.name}({', '.join(map(repr, self.parameters))})"
 
 
-def _classify(module: "Module", inst: Instruction) -> tuple[ParameterKind, Type]:
-    declared = module.types[inst.type]
+def _classify(module: Index, inst: Instruction, declared: Type) -> tuple[ParameterKind, Type]:
     if declared.kind != "pointer":
         return _VALUE_KINDS.get(declared.kind, "opaque"), declared
     if declared.storage in BUFFER_STORAGE:
@@ -92,7 +91,7 @@ def _classify(module: "Module", inst: Instruction) -> tuple[ParameterKind, Type]
     return "opaque", declared
 
 
-def _named_parameters(module: "Module", function: Id) -> tuple[Instruction, ...]:
+def _named_parameters(module: Index, function: Id) -> tuple[Instruction, ...]:
     """The parameters that carry the names: llvm-spirv makes each entry point a wrapper around the real kernel."""
     own = module.functions[function]
     calls = [inst for block in own.blocks for inst in block.body if inst.op == Op.FunctionCall]
@@ -102,7 +101,7 @@ def _named_parameters(module: "Module", function: Id) -> tuple[Instruction, ...]
     return own.parameters
 
 
-def _recorded_names(module: "Module") -> dict[str, list[str]]:
+def _recorded_names(module: Index) -> dict[str, list[str]]:
     """Parameter names by kernel, from strings of the form "kernel_arg_name.KERNEL.a,b,"."""
     recorded = {}
     for inst in module.with_opcode(Op.String):
@@ -112,27 +111,30 @@ def _recorded_names(module: "Module") -> dict[str, list[str]]:
     return recorded
 
 
-def _signature(module: "Module", function: Id, name: str, recorded: list[str]) -> Signature:
+def _signature(
+    module: Index, types: Mapping[int, Type], integer: Integer, entry: EntryPoint, recorded: list[str]
+) -> Signature:
+    function, name = entry.function, entry.name
     parameters, end = [], 0
     pairs = zip(module.functions[function].parameters, _named_parameters(module, function), strict=True)
     for index, (inst, named) in enumerate(pairs):
-        kind, value_type = _classify(module, inst)
+        kind, value_type = _classify(module, inst, types[inst.type])
         offset = align_up(end, value_type.alignment)
         label = "".join(recorded[index : index + 1]) or module.names.get(named.id) or f"arg{index}"
         parameters.append(Parameter(index, label, kind, value_type, inst.id, offset))
         end = offset + value_type.size
     modes = module.execution_modes.get(function, {})
-    sizes = modes.get(ExecutionMode.LocalSize) or [module.integer(n) for n in modes.get(ExecutionMode.LocalSizeId, ())]
+    sizes = modes.get(ExecutionMode.LocalSize) or [integer(n) for n in modes.get(ExecutionMode.LocalSizeId, ())]
     local_size = (sizes[0] or 0, sizes[1] or 0, sizes[2] or 0) if sizes else None
     (subgroup_size,) = modes.get(ExecutionMode.SubgroupSize, (None,))
     return Signature(name, tuple(parameters), function, local_size, subgroup_size)
 
 
-def read_signatures(module: "Module") -> dict[str, Signature]:
+def read_signatures(module: Index, types: Mapping[int, Type], integer: Integer) -> dict[str, Signature]:
     """Every kernel by name. Of function variants that share a name, the first stands for all."""
     signatures: dict[str, Signature] = {}
     recorded = _recorded_names(module)
     for entry in module.entry_points:
         if entry.model == ExecutionModel.Kernel and entry.name not in signatures:
-            signatures[entry.name] = _signature(module, entry.function, entry.name, recorded.get(entry.name, []))
+            signatures[entry.name] = _signature(module, types, integer, entry, recorded.get(entry.name, []))
     return signatures

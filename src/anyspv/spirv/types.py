@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.spirv.grammar import Decoration, Enumerant, Op, StorageClass
+from anyspv.spirv.index import Index
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-
-if TYPE_CHECKING:
-    from anyspv.spirv.module import Module
 
 POINTER_SIZE = 8
 MAX_TYPE_DEPTH = 255  # the specification's universal limit on nested structs
@@ -102,9 +100,12 @@ def _power_of_two(at_least: int) -> int:
     return 1 << max(at_least - 1, 0).bit_length()
 
 
+Integer = Callable[[int], int | None]  # as `Module.integer`
+
+
 class _TypeReader:
-    def __init__(self, module: "Module") -> None:
-        self.module = module
+    def __init__(self, module: Index, integer: Integer) -> None:
+        self.module, self.integer = module, integer
         self.table: dict[int, Type] = {}
 
     def parts(self, inst: Instruction, ids: tuple[Id, ...]) -> tuple[Type, ...]:
@@ -135,7 +136,7 @@ class _TypeReader:
 
     def array(self, inst: Instruction) -> Type:
         (element,), depth = self.composite(inst, inst.operands[:1])
-        count = self.module.integer(inst.operands[1]) or 0
+        count = self.integer(inst.operands[1]) or 0
         size = element.size * count
         return Type("array", inst.id, size, element.alignment, count=count, members=(element,), depth=depth)
 
@@ -185,8 +186,8 @@ _READERS: dict[Enumerant, Callable[[_TypeReader, Instruction], Type]] = {
 TYPE_OPS = frozenset(op for op in Op if op.name.startswith("OpType") and op.has_result) | {Op.TypeForwardPointer}
 
 
-def read_types(module: "Module") -> dict[int, Type]:
-    reader = _TypeReader(module)
+def read_types(module: Index, integer: Integer) -> dict[int, Type]:
+    reader = _TypeReader(module, integer)
     for inst in module.with_opcode(*TYPE_OPS):
         declared = _READERS.get(inst.op, _TypeReader.opaque)(reader, inst)
         reader.table[declared.id] = declared

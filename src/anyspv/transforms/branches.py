@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from anyspv.graph import reach
 from anyspv.spirv.flow import MERGES, targets, terminator
 from anyspv.spirv.grammar import Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import TERMINATORS
 from anyspv.transforms.editor import Editor
 

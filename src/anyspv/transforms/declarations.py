@@ -6,8 +6,9 @@ from typing import NamedTuple
 from anyspv.environments.names import KNOWN_EXTENSIONS, with_implied
 from anyspv.graph import reach
 from anyspv.spirv.grammar import Capability, Op, StorageClass, Version
+from anyspv.spirv.index import EntryPoint
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import EntryPoint, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.transforms import layout

@@ -18,7 +18,8 @@ from anyspv.transforms.gaps import Gap, Survey, keys_of, offered_by
 from anyspv.transforms.report import Effect, Finding, Report, Stage
 from anyspv.transforms.rules import RULES, rule_for
 from anyspv.transforms.rules.base import Rewriter, Rule
-from anyspv.transforms.specialize import specialize
+from anyspv.transforms.selector import Selector
+from anyspv.transforms.specialize import specialized
 from anyspv.transforms.variants import choose
 
 _MAX_ROUNDS = 32  # what one rule writes may need another, but no chain is longer than four
@@ -94,8 +95,9 @@ class Fitting:
         if not is_multi_target(module):
             return module
         if EXTENSION in self.env.extensions:
-            return specialize(module, partial=True)  # decides nothing, but drops the calls that no variant can make
-        chosen = specialize(module, self.env)
+            # This decides nothing, but drops the calls that no variant can make.
+            return specialized(module, Selector.of(None, partial=True))
+        chosen = specialized(module, Selector.of(self.env))
         choice = choose(module, self.env)
         if module.kernels and not chosen.kernels:
             cause = f"none of its kernels has a variant for {self.env.name}{f': {choice.reason}' if choice else ''}"

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from anyspv.environments.sources import EnvironmentSource, environment
 from anyspv.errors import ArgumentError, Error, InvalidModuleError, UnsupportedError
 from anyspv.graph import reach
 from anyspv.spirv.constants import to_signed
 from anyspv.spirv.grammar import Capability, Decoration, Op
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONTINUATIONS, ENTRY_OPS
 from anyspv.spirv.validate.repairs import repaired
@@ -26,7 +24,7 @@ from anyspv.transforms.decisions import (
     registry_note,
     unconditional,
 )
-from anyspv.transforms.selector import TESTS, Name, Names, Selector, Truth
+from anyspv.transforms.selector import TESTS, Selector, Truth
 from anyspv.transforms.spec_values import SpecValues, given_bits
 from anyspv.transforms.spirv_link_faults import mended
 from anyspv.transforms.variants import explain
@@ -39,32 +37,8 @@ _OPEN_DECORATIONS = frozenset(
 )
 
 
-def specialize(
-    module: ModuleSource,
-    env: EnvironmentSource | None = None,
-    *,
-    spec: SpecValues | None = None,
-    defaults: bool = False,
-    partial: bool = False,
-    target: Name | None = None,
-    features: Names | None = None,
-    category: Name | None = None,
-    family: Name | None = None,
-    architecture: Name | None = None,
-    capabilities: Names | None = None,
-) -> Module:
-    """The module for one device, as plain SPIR-V; the same object if there is nothing to do.
-
-    The device is `env`, or the selectors from `target` on, which take the registry's names or numbers and override
-    `env`. Without `env`, a selector left out matches anything. With `partial`, whatever is not known stays
-    undecided, and the result may still be a multi-target module.
-
-    `spec` freezes specialisation constants, by SpecId or name. `defaults` freezes the others too.
-    """
-    module = load(module)
-    selector = Selector.of(None if env is None else environment(env), partial).overridden(
-        features, capabilities, target=target, category=category, family=family, architecture=architecture
-    )
+def specialized(module: Module, selector: Selector, spec: SpecValues | None = None, defaults: bool = False) -> Module:
+    """`spec` freezes constants, and `defaults` the others too. Gives the same object if there is nothing to do."""
     given = given_bits(module, spec)
     if not (given or is_multi_target(module) or (defaults and any(inst.op in _OPEN_OPS for inst in head(module)))):
         return module

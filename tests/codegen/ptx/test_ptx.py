@@ -14,7 +14,7 @@ from anyspv.codegen.ptx.kernel import compile_kernel, kernel_source
 from anyspv.codegen.ptx.layout import Promises
 from anyspv.codegen.ptx.libdevice import find_libdevice
 from anyspv.spirv.types import align_up
-from anyspv.transforms.specialize import specialize
+from anyspv.toolchain.operations import specialize
 
 MODULES = sorted([*YARDSTICK.rglob("*.spv"), *PORTABILITY.glob("modules/*.spv")])
 PARAMETER = re.compile(r"\.param (?:\.align (\d+) \.b8 \w+\[(\d+)\]|\.[a-z](\d+) )")

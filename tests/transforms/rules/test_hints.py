@@ -7,7 +7,7 @@ from support.kernels import kernel, kernel_text
 from support.outside import PORTABILITY
 
 import anyspv
-from anyspv import worker
+from anyspv import process
 from anyspv.spirv.grammar import MemoryAccess, Op
 
 INTS = np.array([0, -1, 2**31 - 2, -(2**31)], "i4")
@@ -146,7 +146,7 @@ def test_the_format_of_an_image_extends_its_texels_alike(sign, texel):
     module = texel_reader(sign)
     for version in (module, fitted(module, target(), "image-signs")):
         # In another process, as drivers that other tests have loaded may clash with this one.
-        got = worker.call(read_texel, bytes(version), texel, what="Intel's runtime", time_limit=60)
+        got = process.call(read_texel, bytes(version), texel, what="Intel's runtime", time_limit=60)
         assert got.tolist() == texel.tolist()
 
 

@@ -48,10 +48,10 @@ def binary_for(
     key = (build.__module__, *target, *features, module.digest)
     if (binary := cache.fetch(key)) is not None:
         return binary
-    from anyspv import worker
+    from anyspv import process
 
     log.info("compiling %s with %s", module.source, target.platform)
-    binary = worker.call(
+    binary = process.call(
         build,
         target,
         bytes(module),

@@ -6,8 +6,9 @@ from functools import cache
 
 from anyspv.graph import reverse_postorder
 from anyspv.spirv.grammar import Op, Scope
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import Id
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 from anyspv.transforms.flow.body import is_by_value
 from anyspv.transforms.flow.calls import CallGraph, instructions_of

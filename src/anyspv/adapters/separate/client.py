@@ -1,20 +1,17 @@
 """An adapter whose calls go to the process in server.py. Launches finish before they return, and arrays are copied."""
 
-import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing import Pipe
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from anyspv.adapters.base import Arguments, Buffer, Completion, Found, Grid, LoadedKernel, LoadedProgram, Options, Span
 from anyspv.adapters.separate import server
 from anyspv.environments.model import Environment
 from anyspv.errors import DeviceError, Error, KernelFault
 from anyspv.files import show
+from anyspv.process import EndedError, Process
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
@@ -22,55 +19,22 @@ Result = TypeVar("Result")
 
 COPY_BYTES = 16 << 20  # at a time
 
-_START = (
-    "import sys; sys.path[:] = sys.argv[2:]; from anyspv.adapters.separate.server import serve; serve(int(sys.argv[1]))"
-)
-
 
 class _Link:
     """One process, shared by the devices of a kind."""
 
     def __init__(self, kind: str) -> None:
-        self.kind, self._lock = kind, threading.Lock()
+        self.kind, self._lock, self._process = kind, threading.Lock(), Process(resident=True)
         self.dropped: list[int] = []
-        self._connection, theirs = Pipe()
-        with theirs:
-            command = [sys.executable, "-P", "-c", _START, str(theirs.fileno()), *map(str, sys.path)]
-            # In its own session, so that the terminal's Ctrl-C reaches only the caller.
-            options: dict[str, Any] = {"pass_fds": [theirs.fileno()], "start_new_session": True}
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
-        self._owed = False
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         with self._lock:
+            dropped = [self.dropped.pop() for _ in range(len(self.dropped))]
             try:
-                if self._owed:  # the last call was interrupted as it waited
-                    self._answer()
-                dropped = [self.dropped.pop() for _ in range(len(self.dropped))]
-                self._whole(self._connection.send, (dropped, function, arguments))
-                result, error = self._answer()
-            except (EOFError, OSError):
-                status = self._process.wait()
-                fate = signal.strsignal(-status) if status < 0 else f"status {status}"
-                cause = f"the process that holds its driver has ended ({fate})"
+                result: Result = self._process.call(server.drop_and_call, dropped, function, *arguments)
+            except EndedError as fate:
                 remedy = "if a kernel faulted, find out why with checked=True on cpu; then start again"
-                raise DeviceError(cause, place=self.kind, remedy=remedy) from None
-        if error:
-            raise error
-        return result  # type: ignore[no-any-return]
-
-    def _answer(self) -> Any:
-        self._connection.poll(None)
-        return self._whole(self._connection.recv)
-
-    def _whole(self, transfer: Callable[..., Any], *message: object) -> Any:
-        """Half a message cannot be taken back, so an interrupt within one ends the process."""
-        try:
-            result = transfer(*message)
-        except KeyboardInterrupt:
-            self._process.kill()
-            raise
-        self._owed = bool(message)
+                raise DeviceError(f"its driver, in another process, {fate}", place=self.kind, remedy=remedy) from None
         return result
 
 

@@ -1,18 +1,17 @@
-"""The process that holds the driver. Its objects go by number, and it ends when the connection does."""
+"""The process that holds the driver. Its objects go by number."""
 
 import contextlib
 import importlib
 import io
 import itertools
-import os
 from collections.abc import Callable, Mapping
-from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from anyspv.adapters.base import Arguments, Grid, Options, Span
 from anyspv.errors import Error, KernelFault
 from anyspv.spirv.module import Module
 
+Result = TypeVar("Result")
 Place = tuple[int, int, int]  # a Span, with its buffer's number
 
 _held: dict[int, Any] = {}
@@ -85,16 +84,7 @@ def launch(kernel: int, grid: Grid, block: bytes, places: Mapping[int, Place]) -
         return error, printed.getvalue()
 
 
-def serve(descriptor: int) -> None:
-    connection = Connection(descriptor)
-    function: Callable[..., Any]
-    with contextlib.suppress(EOFError, ConnectionError):
-        while True:
-            dropped, function, arguments = connection.recv()
-            for number in dropped:
-                del _held[number]
-            try:
-                connection.send((function(*arguments), None))
-            except Error as error:
-                connection.send((None, error))
-    os._exit(0)  # without unloading the driver, which may crash
+def drop_and_call(dropped: list[int], function: Callable[..., Result], *arguments: object) -> Result:
+    for number in dropped:
+        del _held[number]
+    return function(*arguments)

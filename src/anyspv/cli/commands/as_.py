@@ -25,7 +25,7 @@ def command(
     Example: anyspv as saxpy.spvasm -o saxpy.spv
     """
     from anyspv.environments.names import parse_version
-    from anyspv.spirv.loader import parse_text
+    from anyspv.spirv.parsing import parse_text
 
     shared.keep_apart(output, text)
     chosen = parse_version(version) if version else None

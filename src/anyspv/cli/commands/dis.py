@@ -17,7 +17,7 @@ def command(
     Example: anyspv dis saxpy.spv
     """
     from anyspv.spirv.disassembler import disassemble
-    from anyspv.spirv.loader import parse
+    from anyspv.spirv.parsing import parse
 
     shared.keep_apart(output, module)
     parsed = parse(shared.read_input(module), shared.source_name(module))

@@ -98,17 +98,17 @@ def command(
 
     Example: anyspv translate kernel.bc -o kernel.spv --spirv-max-version=1.2 --spirv-ext=+SPV_KHR_linkonce_odr
     """
-    from anyspv.llvm import translate
     from anyspv.llvm.spec_flag import describe_spec_constants, parse_spec_flag
     from anyspv.spirv.disassembler import disassemble
+    from anyspv.toolchain import sources, translate
 
     data, name = shared.read_input(source), shared.source_name(source)
-    is_spirv = translate.language_of(data, name) == "spirv"
+    is_spirv = sources.language_of(data, name) == "spirv"
     if not is_spirv and (reverse or spec_consts or spec_info):
         cause = "it is not SPIR-V, which -r, --spec-const and --spec-const-info need"
         raise ArgumentError(cause, place=name, remedy="leave the option out")
     if is_spirv:
-        module = translate.Source(data, name).module()
+        module = sources.Source(data, name).module()
         if spec_info:
             print(describe_spec_constants(module))
             return
@@ -129,7 +129,7 @@ def command(
         word for flag, values in (("-D", defines), ("-I", includes)) for value in values or () for word in (flag, value)
     ]
     with warnings.catch_warnings(record=True, action="always") as diagnostics:
-        module = translate.Source(data, name, clang, [*options, *(more or ())]).module(env)
+        module = sources.Source(data, name, clang, [*options, *(more or ())]).module(env)
     sys.stderr.writelines(f"{diagnostic.message}\n" for diagnostic in diagnostics)
     module = translate.fit_output(module, env, keep_hints=bool(envs or max_version))
     shared.write_output(output, disassemble(module) if text else bytes(module))

@@ -105,9 +105,9 @@ def machine_code(code: Generated, target: Target, place: str, output: Output = "
     """As `finish`. LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
     if not code.has_assembly:
         return finish(code.text, target, output, level)
-    from anyspv import worker
+    from anyspv import process
 
-    return worker.call(
+    return process.call(
         finish,
         *(code.text, target, output, level),
         what="the assembler",

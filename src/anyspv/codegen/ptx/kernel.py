@@ -5,7 +5,7 @@ import os
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from anyspv import worker
+from anyspv import process
 from anyspv.codegen.abi.form import Form, cached, describe_memory
 from anyspv.codegen.abi.layout import Layout, lay_out
 from anyspv.codegen.ptx import layout
@@ -87,7 +87,7 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
 
 def _compile(module: Module, name: str, architecture: str, promises: Promises, libdevice: str | None) -> Form:
     source = kernel_source(module, name, architecture, promises, libdevice)
-    ptx = worker.call(
+    ptx = process.call(
         emit_ptx,
         *(source.text, source.details["entry"], source.details["target"], source.libdevice),
         what="LLVM's PTX back end",

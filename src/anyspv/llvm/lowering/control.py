@@ -12,8 +12,8 @@ from anyspv.llvm.ir.printer import quoted
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.spirv.flow import successors
 from anyspv.spirv.grammar import Decoration, Enumerant, Op, OpenCLStd
+from anyspv.spirv.index import Block, Function
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Block, Function
 
 HANDLERS = Handlers()
 

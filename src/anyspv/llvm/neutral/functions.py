@@ -10,8 +10,8 @@ from anyspv.llvm.neutral.imports import call_import
 from anyspv.llvm.neutral.unit import NeutralUnit
 from anyspv.llvm.primitives import MARKER, define_inlined
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Function
 
 HANDLERS = Handlers()
 

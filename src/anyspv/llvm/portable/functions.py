@@ -9,8 +9,9 @@ from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
 from anyspv.llvm.portable.unit import PortableUnit, unit_of
 from anyspv.spirv.grammar import KINDS, Decoration, ExecutionMode, FunctionControl, FunctionParameterAttribute, Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
 
 HANDLERS = Handlers()

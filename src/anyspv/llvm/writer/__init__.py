@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from anyspv import worker
+from anyspv import process
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.llvm.writer.atomics import order_all_memory
 from anyspv.llvm.writer.backend import CAN_FORK, TIME_LIMIT, run_back_end, to_bitcode
@@ -19,7 +19,7 @@ _REMEDY = "remove the construct that it names, or compile with less optimisation
 
 
 def _in_worker(function: Callable[[T], bytes], argument: T, source: str) -> bytes:
-    return worker.call(
+    return process.call(
         function,
         argument,
         what="LLVM",

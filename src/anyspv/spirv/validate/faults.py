@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 
 from anyspv.spirv.flow import MERGES, dominators_of, targets
 from anyspv.spirv.grammar import Decoration, Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, SPEC_CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import TYPE_OPS
 from anyspv.spirv.validate.debug_info import ill_typed_debug_info

@@ -6,8 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 from anyspv.errors import InvalidModuleError
 from anyspv.spirv.flow import MERGES, dominators_of, targets, terminator
 from anyspv.spirv.grammar import Decoration, LinkageType, Op, StorageClass
+from anyspv.spirv.index import Block, Function
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Block, Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, TERMINATORS, VARIABLE_OPS
 from anyspv.spirv.types import Type
 from anyspv.spirv.validate.continuations import with_continuations

@@ -5,8 +5,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from anyspv.spirv.flow import dominators_of
 from anyspv.spirv.grammar import Op
+from anyspv.spirv.index import Block, Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Block, Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS, SECTION_OF, SPEC_CONSTANT_OPS, VARIABLE_OPS, Section
 from anyspv.spirv.validate.faults import (
     COPY_COUNTS,

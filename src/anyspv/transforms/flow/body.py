@@ -11,8 +11,9 @@ from anyspv import graph
 from anyspv.errors import Error
 from anyspv.spirv.flow import MERGES, RETURNS, targets, terminator
 from anyspv.spirv.grammar import Decoration, Enumerant, FunctionParameterAttribute, Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS, VARIABLE_OPS
 from anyspv.transforms.editor import Declined, Editor
 from anyspv.transforms.flow.calls import CallGraph, instructions_of

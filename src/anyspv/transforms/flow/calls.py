@@ -6,8 +6,9 @@ from functools import cached_property
 from anyspv import graph
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.spirv.grammar import Op
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 
 MAX_INLINED_INSTRUCTIONS = 1_000_000  # LLVM inlines and simplifies about 30,000 a second
 

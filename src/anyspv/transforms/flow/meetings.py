@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from anyspv import graph
 from anyspv.spirv.flow import RETURNS, edges_of, post_dominators_of, terminator
 from anyspv.spirv.grammar import Op, Scope
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.transforms.flow.calls import CallGraph
 from anyspv.transforms.flow.uniformity import Uniformity
 

@@ -19,8 +19,9 @@ from anyspv.spirv.grammar import (
     Scope,
     StorageClass,
 )
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms.branches import PURE_OPS
 

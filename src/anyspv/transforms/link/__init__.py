@@ -9,13 +9,11 @@ Ordinary linking is the case with no variants. The steps, a file each:
     writer     placeholders become direct or conditional uses, and presences become conditions
 """
 
-from collections.abc import Iterable, Mapping
-
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
 from anyspv.spirv.grammar import Capability
-from anyspv.spirv.loader import ModuleSource, load
 from anyspv.spirv.module import Module
+from anyspv.spirv.validate import validate
 from anyspv.transforms.link.conditions import Condition, all_of, on_capabilities, parse
 from anyspv.transforms.link.symbols import Symbols
 from anyspv.transforms.link.tables import read_architectures, read_targets
@@ -24,30 +22,19 @@ from anyspv.transforms.link.writer import Writer
 
 MAX_VARIANTS = 256
 
-Variants = Mapping[ModuleSource, str] | Iterable[tuple[ModuleSource, str]]
 
-
-def link(
-    *modules: ModuleSource | list[ModuleSource] | tuple[ModuleSource, ...],
-    variants: Variants = (),
-    targets: StrPath | None = None,
-    architectures: StrPath | None = None,
-    capabilities: bool = False,
-    library: bool = False,
-    allow_unresolved: bool = False,
+def link_modules(
+    plain: list[Module],
+    pairs: list[tuple[Module, str]],
+    targets: StrPath | None,
+    architectures: StrPath | None,
+    *,
+    capabilities: bool,
+    library: bool,
+    allow_unresolved: bool,
 ) -> Module:
-    """Link `modules`, given singly or in a list, and join variants to them.
-
-    `variants` pairs modules with conditions such as "x86_64+avx2"; of two that both match, the earlier wins.
-    `targets` and `architectures` are spirv-link's CSV files, and make variants of the modules that they list.
-    `capabilities` makes variants of all modules but the first, each needing the capabilities that it declares.
-    The first module is always the base, and its rows limit the devices that get it.
-
-    `library` keeps the exports and, like `allow_unresolved`, leaves open the imports that nothing defines.
-    """
-    plain = [load(each) for group in modules for each in (group if isinstance(group, list | tuple) else [group])]
-    pairs = _pairs(variants)
-    loaded = plain + [load(module) for module, _ in pairs]
+    """As `anyspv.link`. Each of `pairs` is a variant and its condition."""
+    loaded = plain + [module for module, _ in pairs]
     if not loaded:
         raise ArgumentError("there is nothing to link", remedy="give at least one module")
     sources = [module.source for module in loaded]
@@ -70,15 +57,7 @@ def link(
     combined = Combined(sorted(units, key=lambda unit: unit.variant))
     linked = Writer(combined, Symbols(combined, library, library or allow_unresolved)).module()
     # Validation finds what only the whole shows, such as recursion through several modules.
-    return load(Module(linked.header, linked.instructions, "<linked>"))
-
-
-def _pairs(variants: Variants) -> list[tuple[ModuleSource, str]]:
-    pairs = list(variants.items() if isinstance(variants, Mapping) else variants)
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str) for pair in pairs):
-        remedy = 'give pairs of a module and its condition, as in {"fast.spv": "x86_64+avx2"}'
-        raise ArgumentError("a variant has no condition", place="variants", remedy=remedy)
-    return pairs
+    return validate(Module(linked.header, linked.instructions, "<linked>"))
 
 
 def _declared(module: Module) -> Condition:

@@ -19,7 +19,7 @@ from anyspv.transforms.decisions import is_multi_target
 from anyspv.transforms.link.conditions import Condition
 from anyspv.transforms.merge import compact_ids, merge_equal
 from anyspv.transforms.needs import needs_of
-from anyspv.transforms.retarget import retarget
+from anyspv.transforms.retarget import fit
 
 BASE = 0
 
@@ -83,7 +83,7 @@ def _in_version(module: Module, version: Version) -> Module:
     """Later versions have dropped a few instructions."""
     if module.version == version or all((need.last_version or version) >= version for need in needs_of(module)):
         return module
-    return retarget(module, replace(everything(), versions=frozenset({version})))
+    return fit(module, replace(everything(), versions=frozenset({version}))).require(everything=True)
 
 
 def _without_groups(module: Module) -> Iterator[Instruction]:

@@ -7,8 +7,9 @@ from functools import cache
 from anyspv.environments.translated import TRAP_SYMBOL
 from anyspv.spirv.flow import MERGES
 from anyspv.spirv.grammar import BuiltIn, MemoryAccess, Op, Scope
+from anyspv.spirv.index import Block
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Block, Module
+from anyspv.spirv.module import Module
 from anyspv.spirv.sections import TERMINATORS
 from anyspv.transforms.flow.body import Body
 from anyspv.transforms.flow.calls import CallGraph

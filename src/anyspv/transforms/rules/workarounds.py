@@ -1,8 +1,9 @@
 """Make up for what a producer leaves undone, and for what a driver is known to get wrong."""
 
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, MemoryAccess, Op, SourceLanguage, StorageClass
+from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.spirv.module import Function, Module
+from anyspv.spirv.module import Module
 from anyspv.transforms.builtin_calls import lower_builtin_calls
 from anyspv.transforms.flow.body import is_by_value, unname_twins
 from anyspv.transforms.gaps import BUILT_IN_CALL

@@ -1,82 +1,18 @@
-"""Load any kind of input, and translate between LLVM IR and SPIR-V. LLVM is imported only for work that needs it."""
+"""Translate between LLVM IR and SPIR-V. LLVM is imported only for work that needs it."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.spirv import loader
-from anyspv.spirv.binary import BYTE_ORDERS
-from anyspv.spirv.foreign import BITCODE_MAGIC, LLVM_TEXT, OPENCL_C, is_assembly
-from anyspv.spirv.loader import ModuleSource
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate import validate
+from anyspv.toolchain.sources import ModuleSource, Source, load, read
 
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
     from anyspv.environments.sources import EnvironmentSource
     from anyspv.transforms.spec_values import SpecValues
-
-Language = Literal["spirv", "llvm", "opencl"]
-
-_SUFFIXES: dict[str, Language] = {"ll": "llvm", "bc": "llvm", "cl": "opencl"}
-_SAMPLE_BYTES = 1 << 16
-
-
-def language_of(data: bytes, name: str) -> Language:
-    """By its start, then its name, then its look. The SPIR-V reader gets the rest, and says what that is."""
-    if data.startswith(BITCODE_MAGIC):
-        return "llvm"
-    sample = data[:_SAMPLE_BYTES]
-    if data[:4] in BYTE_ORDERS or is_assembly(data) or b"\0" in sample or not sample.strip():
-        return "spirv"
-    if known := _SUFFIXES.get(name.rpartition(".")[2].lower()):
-        return known
-    text = sample.decode("utf-8-sig", "replace").encode()
-    return "llvm" if re.search(LLVM_TEXT, text, re.MULTILINE) else "opencl" if re.search(OPENCL_C, text) else "spirv"
-
-
-class Source:
-    """The contents of a file, in any language. `clang` and `options` matter for OpenCL C alone."""
-
-    def __init__(self, data: bytes, name: str, clang: str | None = None, options: Sequence[str] = ()) -> None:
-        self.data, self.name, self._clang, self._options = data, name, clang, options
-        self.language = language_of(data, name)
-        self._modules: dict[Environment | None, Module] = {}
-
-    def module(self, env: "Environment | None" = None) -> Module:
-        """A valid module. OpenCL C gets the macros of `env`, or else those of the built-in device."""
-        env = env if self.language == "opencl" else None
-        if env not in self._modules:
-            self._modules[env] = self._translate(env)
-        return self._modules[env]
-
-    def _translate(self, env: "Environment | None") -> Module:
-        if self.language == "spirv":
-            return validate(loader.parse(self.data, self.name))
-        from anyspv.environments import translated
-        from anyspv.llvm.clang import compile_opencl
-        from anyspv.llvm.writer import from_llvm
-
-        if self.language == "llvm":
-            return from_llvm(self.data, self.name)
-        options = ["-cl-std=CL2.0", *self._options]
-        return from_llvm(
-            compile_opencl(self.data, self.name, self._clang, options, env or translated.ENVIRONMENT), self.name
-        )
-
-
-def load_for(source: ModuleSource, env: "Environment | None") -> Module:
-    return validate(source) if isinstance(source, Module) else Source(*loader.read(source)).module(env)
-
-
-def load(source: ModuleSource) -> Module:
-    """Read and validate a module, from a path or from bytes.
-
-    It is a SPIR-V binary, SPIR-V assembly, LLVM IR as text or bitcode, or OpenCL C, which needs a clang.
-    """
-    return load_for(source, None)
 
 
 def _extension_lists(extensions: str | Iterable[str]) -> list[str]:
@@ -121,9 +57,7 @@ def to_spirv(
     target = environment("all" if env is None else env)
     target = apply_policy(target, max_version=max_version, min_version=min_version, version=version, extensions=lists)
     options = [*default_options(target), *options]
-    module = (
-        validate(source) if isinstance(source, Module) else Source(*loader.read(source), clang, options).module(target)
-    )
+    module = validate(source) if isinstance(source, Module) else Source(*read(source), clang, options).module(target)
     return fit_output(module, target, keep_hints=env is not None or max_version is not None)
 
 
@@ -171,7 +105,7 @@ def to_llvm(
     from anyspv.environments.names import choose
     from anyspv.llvm.portable import TARGET_ENVS, portable_ir
     from anyspv.llvm.writer import checked_bitcode
-    from anyspv.transforms.specialize import specialize
+    from anyspv.toolchain.operations import specialize
 
     target_env, module = choose(target_env, TARGET_ENVS, "target environment"), load(source)
     _require_allowed(module, env, _extension_lists(extensions))

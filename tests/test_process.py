@@ -6,11 +6,11 @@ import sys
 import pytest
 
 import anyspv
-from anyspv import worker
+from anyspv import process
 
 
 def run(code, time_limit=60, **options):
-    return worker.call(eval, code, {}, what="the compiler", time_limit=time_limit, **options)
+    return process.call(eval, code, {}, what="the compiler", time_limit=time_limit, **options)
 
 
 def test_output_does_not_disturb_the_result():
@@ -61,6 +61,6 @@ def test_kept_worker_quotes_only_the_latest_output():
 
 def test_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
-    script.write_text("from anyspv import worker\nprint(worker.call(abs, -3, what='abs', time_limit=60, keep='x'))")
+    script.write_text("from anyspv import process\nprint(process.call(abs, -3, what='abs', time_limit=60, keep='x'))")
     done = subprocess.run([sys.executable, "-X", "dev", script], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("3\n", "")
