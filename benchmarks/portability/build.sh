@@ -19,5 +19,6 @@ for name in base avx2 nvidia; do
   opencl "-DTAG=$tag" tagged.cl | llvm-spirv-19 --spirv-max-version=1.0 -o "$name.spv"
   tag=$((tag + 1))
 done
-spirv-link --fnvar-targets targets.csv --fnvar-architectures architectures.csv base.spv avx2.spv nvidia.spv -o linked.spv
+spirv-link --fnvar-targets targets.csv --fnvar-architectures architectures.csv --fnvar-capabilities \
+  base.spv avx2.spv nvidia.spv -o linked.spv
 cp linked.spv ../modules/function_variants.spv

@@ -15,8 +15,8 @@ from support.outside import PORTABILITY, YARDSTICK, missing
 
 import anyspv
 from anyspv.adapters.base import Options
-from anyspv.adapters.icd import facts
-from anyspv.adapters.icd.installed import pip_library, remedy_for_no_driver
+from anyspv.adapters.opencl_common import facts
+from anyspv.adapters.opencl_common.installed import pip_library, remedy_for_no_driver
 from anyspv.adapters.ur import level_zero
 from anyspv.runtime.device import Device
 from anyspv.spirv.parsing import parse
@@ -166,5 +166,5 @@ def test_opencl_needs_no_home(tmp_path):
 def test_remedy_for_no_driver(vendors, installed, advice, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", vendors)
     monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
-    monkeypatch.setattr("anyspv.adapters.icd.installed.pip_library", lambda *names: installed)
+    monkeypatch.setattr("anyspv.adapters.opencl_common.installed.pip_library", lambda *names: installed)
     assert advice in remedy_for_no_driver()

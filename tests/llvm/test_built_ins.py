@@ -9,7 +9,7 @@ from support.devices import open_device
 from support.outside import run_tool, spirv_val
 
 import anyspv
-from anyspv.llvm.portable.mangling import mangled, named, number, pointer_to
+from anyspv.llvm.to_llvm.mangling import mangled, named, number, pointer_to
 
 SOURCE = Path(__file__).with_name("built_ins.cl")
 

@@ -9,7 +9,7 @@ from support.outside import CONFORMANCE, conformance_files
 import anyspv
 from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
-from anyspv.llvm.portable import portable_ir
+from anyspv.llvm.to_llvm import portable_ir
 
 pytestmark = pytest.mark.skipif(not CONFORMANCE.is_dir(), reason="needs the conformance files")
 

@@ -12,7 +12,7 @@ import anyspv
 from anyspv.llvm.data import program_data
 from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
-from anyspv.llvm.portable import portable_ir
+from anyspv.llvm.to_llvm import portable_ir
 
 
 def translations(module):

@@ -35,7 +35,7 @@ def storing(type_name):
 
 
 def received(type_name, value):
-    """The value's bytes as the kernel sees them, by the shortcut for device arrays and by the general way."""
+    """The value's bytes as the kernel sees them, by the fast path for device arrays and by the general way."""
     store = storing(type_name)
     out, on_device = np.zeros(store.signature.parameters[1].size, np.uint8), store.device.zeros(64, np.uint8)
     store(out, value, global_size=1)

@@ -5,14 +5,14 @@ import sys
 
 import numpy as np
 import pytest
-from support.devices import device_fixture, open_device
+from support.devices import BOTH_WAYS, device_fixture, open_device
 from support.examples import EXAMPLES, example
 from support.kernels import kernel
 from support.outside import PORTABILITY
 
 import anyspv
 
-device = device_fixture()
+device = device_fixture(BOTH_WAYS)
 
 SAXPY = EXAMPLES / "saxpy.spv"
 UNKNOWN_EXTENSION = PORTABILITY / "refused/unknown_extension.spv"

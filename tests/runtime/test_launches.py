@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support.devices import device_fixture
+from support.devices import BOTH_WAYS, device_fixture
 from support.examples import example
 from support.kernels import kernel
 from support.outside import YARDSTICK
 
 import anyspv
 
-device = device_fixture()
+device = device_fixture(BOTH_WAYS)
 
 
 def ramp(count):

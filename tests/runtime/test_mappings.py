@@ -4,13 +4,13 @@ import mmap
 
 import numpy as np
 import pytest
-from support.devices import device_fixture
+from support.devices import BOTH_WAYS, device_fixture
 from support.kernels import kernel
 
 import anyspv
 from anyspv.runtime import mappings
 
-device = device_fixture()
+device = device_fixture(BOTH_WAYS)
 
 # a[i] = 1; b[i] += 2; a[i] *= 10: which gives 30 where the two are one.
 BODY = """

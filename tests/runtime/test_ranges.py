@@ -5,7 +5,7 @@ from support.kernels import kernel
 from anyspv.adapters.base import Grid
 from anyspv.environments.model import Limits
 from anyspv.errors import ArgumentError
-from anyspv.runtime.ranges import checked_grid
+from anyspv.runtime.grid import checked_grid
 
 LIMITS = Limits(max_work_group_size=256, max_local_size=(256, 256, 4))
 FREE = kernel().kernels["main"]

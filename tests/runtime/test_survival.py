@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from support.devices import device_fixture
+from support.devices import BOTH_WAYS, device_fixture
 from support.outside import tool
 from support.source import built
 
-device = device_fixture()
+device = device_fixture(BOTH_WAYS)
 
 START = "import anyspv, numpy as np, sys, threading, time\n"
 
@@ -59,8 +59,8 @@ def test_a_draft_on_threads_with_small_stacks():
         f"kernel void k(global float *p) {{ float x = p[get_global_id(0)]; {steps} p[get_global_id(0)] = {total}; }}"
     )
     finishes(f"""
-from anyspv.adapters.cpu import variants
-variants.LARGE_CODE = 1
+from anyspv.adapters.cpu import specialiser
+specialiser.LARGE_CODE = 1
 def work():
     run, data = anyspv.build({source.encode()!r}, width=16)["k"], np.zeros(1 << 14, "f4")
     run(data, global_size=len(data))

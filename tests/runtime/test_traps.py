@@ -4,14 +4,14 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from support.devices import device_fixture
+from support.devices import BOTH_WAYS, device_fixture
 from support.kernels import kernel
 from support.outside import spirv_val
 from support.source import built, llvm_ir
 
 import anyspv
 
-device = device_fixture()
+device = device_fixture(BOTH_WAYS)
 
 STORE = "%at = getelementptr i64, ptr addrspace(1) %out, i64 %i\nstore i64 1, ptr addrspace(1) %at"
 CHECK = "%ok = icmp ult i64 %i, %count\nbr i1 %ok, label %go, label %fail\nfail:\n{}\ngo:"

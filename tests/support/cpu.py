@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from anyspv.adapters.cpu import variants
+from anyspv.adapters.cpu import specialiser
 from anyspv.codegen.cpu import cost
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
@@ -39,15 +39,15 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
     """`assume` is "everything" or "nothing" that is known of a launch."""
     with ExitStack() as stack:
         if bits:
-            stack.enter_context(patch.object(variants, "host_target", lambda: target_of(bits)))
+            stack.enter_context(patch.object(specialiser, "host_target", lambda: target_of(bits)))
         if geometry:
             stack.enter_context(patch.object(cost, "choose_geometry", _choosing(Geometry(*geometry))))
         if assume:
             stack.enter_context(
-                patch.object(variants, *{"everything": ("LARGE_LAUNCH", 0), "nothing": ("MAX_GUESSES", 0)}[assume])
+                patch.object(specialiser, *{"everything": ("LARGE_LAUNCH", 0), "nothing": ("MAX_GUESSES", 0)}[assume])
             )
         if draft:
-            stack.enter_context(patch.object(variants, "LARGE_CODE", 1))
+            stack.enter_context(patch.object(specialiser, "LARGE_CODE", 1))
         yield
 
 

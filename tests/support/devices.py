@@ -3,6 +3,7 @@
 import pytest
 
 import anyspv
+from support.apart import IN_PROCESS
 from support.outside import missing
 
 DRIVERS = [
@@ -13,6 +14,7 @@ DRIVERS = [
     "cuda",
 ]
 NAMES = ["cpu", *DRIVERS]
+BOTH_WAYS = [*NAMES, pytest.param("vulkan", id=IN_PROCESS)]  # for tests/runtime
 
 
 def open_device(name):

@@ -2,7 +2,7 @@ import pytest
 from support.linking import unit
 
 from anyspv import ArgumentError, link
-from anyspv.transforms.variants import list_variants
+from anyspv.transforms.variants.catalogue import list_variants
 
 BASE, FAST = unit("base", {"main": (1,)}), unit("fast", {"main": (2,)})
 TARGETS = "module,target,features\nfast.spv,4,11/1\nfast.spv,2,\n"

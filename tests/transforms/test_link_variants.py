@@ -13,7 +13,7 @@ import anyspv
 from anyspv import ArgumentError, InvalidModuleError, UnsupportedError, link, specialize
 from anyspv.environments.host import host_identity
 from anyspv.spirv.grammar import Op
-from anyspv.transforms.variants import list_variants
+from anyspv.transforms.variants.catalogue import list_variants
 
 device = device_fixture(["cpu", "opencl:intel", "opencl:portable"])
 

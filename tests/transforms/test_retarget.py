@@ -15,8 +15,8 @@ import anyspv
 from anyspv.environments.model import KNOWN_QUIRKS, Identity, Limits
 from anyspv.spirv.grammar import Op
 from anyspv.spirv.parsing import parse_text
-from anyspv.transforms.quirks import QUIRKS
-from anyspv.transforms.rules import RULES
+from anyspv.transforms.retarget.quirks import QUIRKS
+from anyspv.transforms.retarget.rules import RULES
 
 NO_DOUBLE = anyspv.environment("opencl2.1")
 DOUBLE = "%wide = OpFConvert %double %float_1\n%narrow = OpFConvert %float %wide\nOpStore %{} %narrow"

@@ -11,7 +11,7 @@ from anyspv import ArgumentError, InvalidModuleError, UnsupportedError, speciali
 from anyspv.environments.host import nvidia_identity
 from anyspv.environments.model import Identity
 from anyspv.spirv.grammar import Op
-from anyspv.transforms.variants import choose, list_variants
+from anyspv.transforms.variants.catalogue import choose, list_variants
 
 LINKED = PORTABILITY / "variants/linked.spv"
 VARIANT_PARTS = {"capabilities": ["FunctionVariantsINTEL"], "extensions": ["SPV_INTEL_function_variants"]}

@@ -59,7 +59,7 @@ def _spec_constant(constant: SpecConstant) -> Report:
 
 def describe(path: str, kernel: str | None) -> Report:
     """Everything about one module."""
-    from anyspv.transforms.variants import list_variants
+    from anyspv.transforms.variants.catalogue import list_variants
 
     module = shared.read_module(path)
     kernels = module.kernels.values() if kernel is None else [find_kernel(module, kernel)]

@@ -9,8 +9,8 @@ from typing import Any, get_args
 from anyspv.cli import shared
 from anyspv.environments.model import Environment
 from anyspv.errors import DeviceError, Error
-from anyspv.transforms.report import Verdict, report_text
 from anyspv.transforms.retarget import fit
+from anyspv.transforms.retarget.report import Verdict, report_text
 
 Row = list[dict[str, Any]]  # one module's report for each environment
 Outcomes = Sequence[tuple[str, Row | Error]]

@@ -2,7 +2,7 @@
 
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.frontend import to_kernel_ir
-from anyspv.codegen.origins import ELSEWHERE, find_origins, written_origins
+from anyspv.codegen.ir.origins import ELSEWHERE, find_origins, written_origins
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
 

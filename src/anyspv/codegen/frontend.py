@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.entry import ENTRY_SYMBOL, define_entry
 from anyspv.codegen.ir import Function, Node
-from anyspv.codegen.reader.function import read_function
+from anyspv.codegen.ir.reader.function import read_function
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.parser import parse
 from anyspv.llvm.ir.printer import module_text

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from anyspv.errors import ArgumentError
 from anyspv.spirv.constants import FLOAT_FORMATS, SpecConstant
 from anyspv.spirv.module import Module
-from anyspv.transforms.spec_values import parse_assignments
+from anyspv.transforms.variants.spec_values import parse_assignments
 
 _SETTING = re.compile(r"(\d{1,10}):(i1|i8|i16|i32|i64|f16|f32|f64):(.+)")
 

@@ -14,7 +14,7 @@ from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.runtime import memory, pointers, values
 from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
 from anyspv.runtime.device import Device
-from anyspv.runtime.shortcut import shortcut_for
+from anyspv.runtime.fast_path import fast_path_for
 from anyspv.runtime.values import Misfit, described
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
@@ -119,7 +119,7 @@ class Binder:
             end = parameter.offset + parameter.size
         self.pack = struct.Struct(layout).pack
         scope = {"pack": self.pack, "device": device, "DeviceArray": DeviceArray, "Local": Local}
-        self.shortcut = shortcut_for(signature, self._local_limit, scope | {"accepted": self._accepted})
+        self.fast_path = fast_path_for(signature, self._local_limit, scope | {"accepted": self._accepted})
 
     def bind(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> Bound:
         """The caller holds the device's lock."""

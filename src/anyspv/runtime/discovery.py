@@ -6,7 +6,7 @@ import os
 import reprlib
 from collections.abc import Iterator
 
-from anyspv.adapters import separate
+from anyspv.adapters import remote
 from anyspv.environments.sources import DEVICE_KINDS
 from anyspv.errors import ArgumentError, DeviceError
 from anyspv.runtime.device import Device
@@ -20,8 +20,8 @@ def _of_kind(kind: str) -> list[Device]:
     """Raises DeviceError if the kind's package or driver is missing."""
     with _lock:
         if kind not in _known:
-            if separate.is_needed(kind):
-                found = importlib.import_module("anyspv.adapters.separate.client").discover(kind)
+            if remote.is_needed(kind):
+                found = importlib.import_module("anyspv.adapters.remote.client").discover(kind)
             else:
                 found = importlib.import_module(f"anyspv.adapters.{kind}").discover()
             _known[kind] = [Device(kind, index, entry) for index, entry in enumerate(found)]

@@ -9,7 +9,7 @@ from anyspv.errors import KernelFault
 from anyspv.runtime.arguments import Binder
 from anyspv.runtime.build import Build
 from anyspv.runtime.device import Device
-from anyspv.runtime.ranges import Sizes, checked_grid
+from anyspv.runtime.grid import Sizes, checked_grid
 from anyspv.runtime.staging import Download, stage
 from anyspv.spirv.signature import Signature
 
@@ -89,7 +89,7 @@ class Kernel:
         except TypeError:  # a list or an array cannot be a key
             grid = self._check_grid(global_size, local_size, global_offset)
         with self._device.lock:
-            if not named and (packed := self._binder.shortcut(arguments)):
+            if not named and (packed := self._binder.fast_path(arguments)):
                 return self._launch(loaded, grid, packed, False)
             bound = self._binder.bind(arguments, named)
             downloads = stage(self._device.adapter, bound) if bound.hosts else ()

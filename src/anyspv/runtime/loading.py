@@ -10,13 +10,13 @@ from anyspv.runtime.device import Device
 from anyspv.spirv.grammar import Op, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.stack import on_deep_stack
-from anyspv.transforms.report import Report
 from anyspv.transforms.retarget import fit
-from anyspv.transforms.selector import Selector
-from anyspv.transforms.specialize import specialized
+from anyspv.transforms.retarget.report import Report
+from anyspv.transforms.variants.selector import Selector
+from anyspv.transforms.variants.specialize import specialized
 
 if TYPE_CHECKING:
-    from anyspv.transforms.variants import Choice
+    from anyspv.transforms.variants.catalogue import Choice
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def first_that_fits(modules: Sequence[Module], device: Device, spec: Spec, optio
 
 def choice_made(loaded: Loaded, device: Device) -> "Choice | None":
     """Among the module's variants, and among a list of modules."""
-    from anyspv.transforms.variants import Choice, Verdict, choose
+    from anyspv.transforms.variants.catalogue import Choice, Verdict, choose
 
     within = choose(loaded.source, device.environment, loaded.spec)
     if loaded.passed_over is None:

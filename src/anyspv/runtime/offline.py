@@ -8,7 +8,7 @@ from anyspv.adapters.base import Grid
 from anyspv.environments.host import cpu_identity
 from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError
-from anyspv.runtime.ranges import checked_grid
+from anyspv.runtime.grid import checked_grid
 from anyspv.spirv.module import Module
 from anyspv.spirv.names import find_kernel
 from anyspv.toolchain.operations import retarget, specialize
@@ -38,7 +38,7 @@ class Request:
 
 
 def _for_cpu(request: Request, processor: str) -> Compiled:
-    from anyspv.adapters.cpu import environment, ranges
+    from anyspv.adapters.cpu import environment, tiling
     from anyspv.codegen.cpu.compiler import generate, machine_code
     from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
     from anyspv.llvm.kernel import translate_kernel
@@ -53,10 +53,10 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
         env = replace(env, identity=cpu_identity(target.triple.partition("-")[0], {}, features))
     module, name = request.fitted(env)
     signature = module.kernels[name]
-    facts = ranges.facts_before_launch(signature.required_local_size)
+    facts = tiling.facts_before_launch(signature.required_local_size)
     if size := request.global_size or request.local_size:
         grid: Grid = checked_grid(signature, env.limits, size, request.local_size, None)
-        facts = ranges.range_parts(grid)[0] if request.global_size else ranges.facts_before_launch(grid.local_size)
+        facts = tiling.range_parts(grid)[0] if request.global_size else tiling.facts_before_launch(grid.local_size)
     generated = generate(translate_kernel(module, name), signature, facts, target)
     code = machine_code(generated, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
     return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **generated.plan.report()})

@@ -17,8 +17,8 @@ from anyspv.spirv.module import Module
 from anyspv.toolchain.sources import ModuleSource, load
 
 if TYPE_CHECKING:
-    from anyspv.transforms.report import Report
-    from anyspv.transforms.variants import Choice
+    from anyspv.transforms.retarget.report import Report
+    from anyspv.transforms.variants.catalogue import Choice
 
 
 class UnknownKernelError(ArgumentError, KeyError):

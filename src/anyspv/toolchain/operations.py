@@ -8,11 +8,11 @@ from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
 from anyspv.spirv.module import Module
 from anyspv.toolchain.sources import ModuleSource, load
-from anyspv.transforms.report import Report
 from anyspv.transforms.retarget import fit
-from anyspv.transforms.selector import Name, Names, Selector
-from anyspv.transforms.spec_values import SpecValues
-from anyspv.transforms.specialize import specialized
+from anyspv.transforms.retarget.report import Report
+from anyspv.transforms.variants.selector import Name, Names, Selector
+from anyspv.transforms.variants.spec_values import SpecValues
+from anyspv.transforms.variants.specialize import specialized
 
 Variants = Mapping[ModuleSource, str] | Iterable[tuple[ModuleSource, str]]
 

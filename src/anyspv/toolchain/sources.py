@@ -57,7 +57,7 @@ class Source:
             return validate(parse(self.data, self.name))
         from anyspv.environments import translated
         from anyspv.llvm.clang import compile_opencl
-        from anyspv.llvm.writer import from_llvm
+        from anyspv.llvm.to_spirv import from_llvm
 
         if self.language == "llvm":
             return from_llvm(self.data, self.name)

@@ -12,7 +12,7 @@ from anyspv.toolchain.sources import ModuleSource, Source, load, read
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
     from anyspv.environments.sources import EnvironmentSource
-    from anyspv.transforms.spec_values import SpecValues
+    from anyspv.transforms.variants.spec_values import SpecValues
 
 
 def _extension_lists(extensions: str | Iterable[str]) -> list[str]:
@@ -24,8 +24,8 @@ def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
 
     A hint that needs a later version raises the version only with `keep_hints`.
     """
-    from anyspv.transforms.fitting import Fitting
-    from anyspv.transforms.gaps import Survey
+    from anyspv.transforms.retarget.gaps import Survey
+    from anyspv.transforms.retarget.rewriting import Fitting
 
     # Fitting keeps the hints that the module's stated version has.
     module = module.rewritten(module.instructions, max(env.versions) if keep_hints else min(env.versions))
@@ -103,8 +103,8 @@ def to_llvm(
     by `extensions` ("-A", "-all,+B").
     """
     from anyspv.environments.names import choose
-    from anyspv.llvm.portable import TARGET_ENVS, portable_ir
-    from anyspv.llvm.writer import checked_bitcode
+    from anyspv.llvm.to_llvm import TARGET_ENVS, portable_ir
+    from anyspv.llvm.to_spirv import checked_bitcode
     from anyspv.toolchain.operations import specialize
 
     target_env, module = choose(target_env, TARGET_ENVS, "target environment"), load(source)

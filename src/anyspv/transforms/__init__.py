@@ -1,1 +1,1 @@
-"""SPIR-V to SPIR-V: specialise, link, retarget and trim."""
+"""SPIR-V to SPIR-V: `variants`, `retarget` and `link`, and the editing and analyses that they share."""

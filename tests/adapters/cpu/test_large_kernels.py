@@ -5,7 +5,7 @@ import pytest
 from support.kernels import kernel
 
 import anyspv
-from anyspv.adapters.cpu import variants
+from anyspv.adapters.cpu import specialiser
 from anyspv.codegen.cpu import compiler, cost
 
 STEPS = 150
@@ -13,8 +13,8 @@ STEPS = 150
 
 @pytest.fixture
 def chain(monkeypatch):
-    monkeypatch.setattr(variants.forms, "fetch", lambda key: None)
-    monkeypatch.setattr(variants.forms, "store", lambda key, entry: None)
+    monkeypatch.setattr(specialiser.forms, "fetch", lambda key: None)
+    monkeypatch.setattr(specialiser.forms, "store", lambda key, entry: None)
     steps = [f"%m{n} = OpIMul %int %x{n} %x{n}\n%x{n + 1} = OpIAdd %int %m{n} %int_{n + 1}" for n in range(STEPS)]
     body = ["%at = OpPtrAccessChain %global_int %data %gid", "%x0 = OpLoad %int %at", *steps, f"OpStore %at %x{STEPS}"]
     return kernel("\n".join(body), "global_int data")
@@ -30,10 +30,10 @@ def launch(run):
 
 
 def test_a_draft_is_optimised_once_that_pays(chain, monkeypatch):
-    monkeypatch.setattr(variants, "LARGE_CODE", STEPS)
+    monkeypatch.setattr(specialiser, "LARGE_CODE", STEPS)
     run = anyspv.build(chain, width=8)["main"]
     assert all(launch(run)["draft"] for _ in range(3))
-    monkeypatch.setattr(variants, "PAYBACK", 0)
+    monkeypatch.setattr(specialiser, "PAYBACK", 0)
     launch(run)
     assert "draft" not in launch(run)
 

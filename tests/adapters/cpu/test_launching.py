@@ -13,7 +13,7 @@ from support.kernels import kernel
 from support.outside import YARDSTICK
 
 import anyspv
-from anyspv.adapters.cpu import ranges, threads, variants
+from anyspv.adapters.cpu import specialiser, threads, tiling
 
 IDS = ("gid", "lid", "group_id", "local_size", "group_count", "global_size")
 BARRIER = "OpControlBarrier %int_2 %int_2 %int_272"
@@ -56,7 +56,7 @@ def test_every_item_runs_once_with_its_ids(reporter, size, local, offset):
     out = np.full((4, 64, 512, 6, 3), -1, np.int64)
     reporter(out, global_size=size, local_size=local, global_offset=offset)
     size, offset = np.array((*size, 1, 1)[:3]), np.array((*offset, 0, 0)[:3])
-    local = np.array((*local, 1, 1)[:3] if local else ranges.choose_local_size(tuple(size)))
+    local = np.array((*local, 1, 1)[:3] if local else tiling.choose_local_size(tuple(size)))
     expected = np.full_like(out, -1)
     for place in map(np.array, np.ndindex(*size)):
         own = np.minimum(local, size - place // local * local)
@@ -89,7 +89,7 @@ def test_ids_beyond_32_bits():
     ],
 )
 def test_default_local_size(size, expected):
-    assert ranges.choose_local_size(size) == expected
+    assert tiling.choose_local_size(size) == expected
 
 
 def test_a_prime_range_is_still_vectorised():
@@ -162,25 +162,25 @@ def compilations(caplog):
 
 
 def test_changing_sizes_and_scalars_compile_only_a_few_times(caplog):
-    caplog.set_level(logging.INFO, variants.log.name)
+    caplog.set_level(logging.INFO, specialiser.log.name)
     run = anyspv.build(kernel(BARRIER + ADD_TO_EACH, "global_int data, int amount"))["main"]
     data, expected = np.zeros(9000, np.int32), np.zeros(9000, np.int32)
     for n in range(1, 60):
         run(data, n, global_size=5000 + 64 * n, local_size=n)
         expected[: 5000 + 64 * n] += n
     np.testing.assert_array_equal(data, expected)
-    assert 1 < compilations(caplog) <= variants.MAX_GUESSES + 1
+    assert 1 < compilations(caplog) <= specialiser.MAX_GUESSES + 1
 
 
 def test_a_kernel_that_runs_long_is_specialised_after_all(caplog, monkeypatch):
-    caplog.set_level(logging.INFO, variants.log.name)
+    caplog.set_level(logging.INFO, specialiser.log.name)
     run = anyspv.build(kernel(ADD_TO_EACH, "global_int data, int amount"))["main"]
     run.compile()
     data = np.zeros(1000, np.int32)
     run(data, 1, global_size=1000)
     run(data, 2, global_size=1000)
     assert compilations(caplog) == 1
-    monkeypatch.setattr(variants, "PAYBACK", 0)
+    monkeypatch.setattr(specialiser, "PAYBACK", 0)
     run(data, 3, global_size=1000)
     monkeypatch.undo()
     run(data, 4, global_size=1000)

@@ -7,7 +7,7 @@ import pytest
 
 import anyspv
 from anyspv.codegen.ir import Block, Function, Node
-from anyspv.codegen.normalise import normalise
+from anyspv.codegen.ir.normalise import normalise
 from anyspv.codegen.vulkan import structure
 
 
@@ -15,9 +15,9 @@ def graph(targets):
     """Block n marks its visit, and goes to one of `targets[n]`."""
     blocks = [Block() for _ in targets]
     for n, (block, following) in enumerate(zip(blocks, targets, strict=True)):
-        block.add("mark", "void", attr=n)
+        block.add("primitive", "void", attr=n)
         if len(following) == 2:
-            block.branch(block.add("coin", "i1"), *(blocks[target] for target in following))
+            block.branch(block.add("primitive", "i1", attr="coin"), *(blocks[target] for target in following))
         else:
             block.successors = [blocks[target] for target in following]
     return Function(blocks)
@@ -38,11 +38,11 @@ class Walk:
 
     def step(self, node):
         match node.op:
-            case "mark":
+            case "primitive" if node.attr != "coin":
                 self.marks.append(node.attr)
                 if len(self.marks) == 60:
                     raise Enough
-            case "coin":
+            case "primitive":
                 self.values[node] = coin(self.seed, len(self.marks))
             case "set":
                 self.values["variable", node.attr] = self.value(node.args[0])

@@ -9,9 +9,9 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Options, Span
-from anyspv.adapters.cpu import memory, ranges
+from anyspv.adapters.cpu import memory, tiling
+from anyspv.adapters.cpu.specialiser import LoadedForm, Specialiser
 from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, Job, job, pool
-from anyspv.adapters.cpu.variants import Variant, Variants
 from anyspv.adapters.launching import Placed, PrintBuffer
 from anyspv.codegen.abi.fields import Field, argument_fields
 from anyspv.codegen.abi.form import Facts
@@ -39,10 +39,10 @@ class Finished:
 
 @dataclass(slots=True)
 class _Part:
-    """How one part of a range runs on one variant."""
+    """How one part of a range runs on one form."""
 
-    variant: Variant
-    units: ranges.Units
+    form: LoadedForm
+    units: tiling.Units
     printed: PrintBuffer
     last_ns: int = SHORT_LAUNCH_NS
 
@@ -77,47 +77,47 @@ def _are_disjoint(spans: Mapping[int, Span]) -> bool:
 class CpuKernel:
     def __init__(self, program: "CpuProgram", signature: Signature) -> None:
         self._program, self._signature = program, signature
-        self._variants = Variants(program.module, signature, program.options)
+        self._specialiser = Specialiser(program.module, signature, program.options)
         fields = sorted(argument_fields(signature))
         integers = [field for field in fields if field.kind == "number" and field.type in _INTEGER_CODES]
         self._integer_offsets, self._read_integers = [field.offset for field in integers], _reader(integers)
         # Plain dicts, since a cache around a bound method would keep the kernel and its code alive in a cycle.
         self._parts: dict[tuple[Any, ...], _Part] = {}
         self._launches: dict[tuple[Any, ...], list[_Step]] = {}
-        self._latest: Variant | None = None
-        self._ripe: Variant | None = None
+        self._latest: LoadedForm | None = None
+        self._ripe: LoadedForm | None = None
         self._printed: PrintBuffer | None = None
         self._pool = pool()
 
     def compile(self) -> None:
         """Sizes and scalars are not known yet, so this form assumes only what the kernel itself requires."""
-        if not self._variants.compiled:
-            self._variants.compile(ranges.facts_before_launch(self._signature.required_local_size))
+        if not self._specialiser.compiled:
+            self._specialiser.compile(tiling.facts_before_launch(self._signature.required_local_size))
 
     def report(self) -> Mapping[str, object]:
         """Describes the code that ran last."""
         self.compile()
-        return {**(self._latest or self._variants.compiled[-1]).plan.report(), "threads": self._pool.threads}
+        return {**(self._latest or self._specialiser.compiled[-1]).plan.report(), "threads": self._pool.threads}
 
-    def _part(self, variant: Variant, words: Facts, local_end: int) -> _Part:
-        printed = self._printed or PrintBuffer(memory.HostMemory(), variant.layout.formats, self._signature.name)
+    def _part(self, form: LoadedForm, words: Facts, local_end: int) -> _Part:
+        printed = self._printed or PrintBuffer(memory.HostMemory(), form.layout.formats, self._signature.name)
         self._printed = printed
-        addresses: ranges.Words = {"program_data": self._program.data.address, "print_buffer": printed.address}
-        units = ranges.divide(variant.plan, variant.layout, dict(words) | addresses, local_end, self._pool.threads)
-        return _Part(variant, units, printed)
+        addresses: tiling.Words = {"program_data": self._program.data.address, "print_buffer": printed.address}
+        units = tiling.divide(form.plan, form.layout, dict(words) | addresses, local_end, self._pool.threads)
+        return _Part(form, units, printed)
 
     def _prepare(self, grid: Grid, block: bytes, spans: Mapping[int, Span]) -> list[_Step]:
         known: list[tuple[str | int, int]] = list(zip(self._integer_offsets, self._read_integers(block), strict=True))
         known += [("disjoint", 1)] if _are_disjoint(spans) else []
         steps = []
-        for words in ranges.range_parts(grid):
+        for words in tiling.range_parts(grid):
             facts = words.union(known)
-            variant = self._variants.serving(facts, prod(grid.global_size))
-            placed, local_end = variant.layout.place_locals(block)
-            part = self._parts.get(key := (variant, words, local_end)) or _remember(self._parts, key, self._part(*key))
+            form = self._specialiser.serving(facts, prod(grid.global_size))
+            placed, local_end = form.layout.place_locals(block)
+            part = self._parts.get(key := (form, words, local_end)) or _remember(self._parts, key, self._part(*key))
             record, total, scratch_size = part.units
-            steps.append((part, facts, job(variant.code, placed + record, scratch_size, total)))
-            if not part.variant.plan.grouped:  # tiles cover the whole range, whatever its work-groups
+            steps.append((part, facts, job(form.code, placed + record, scratch_size, total)))
+            if not part.form.plan.grouped:  # tiles cover the whole range, whatever its work-groups
                 return steps[-1:]
         return steps
 
@@ -125,18 +125,18 @@ class CpuKernel:
         block, spans = arguments
         if self._ripe:  # only now is it certain that there is another launch to gain from it
             ripe, self._ripe = self._ripe, None
-            if self._variants.promote(ripe):
+            if self._specialiser.promote(ripe):
                 self._launches.clear()
         key = (grid, block, *map(_nbytes, spans.values()))
         elapsed = 0
         steps = self._launches.get(key) or _remember(self._launches, key, self._prepare(grid, block, spans))
         try:
             for part, facts, prepared in steps:
-                variant = self._latest = part.variant
+                form = self._latest = part.form
                 part.last_ns = self._pool.run(prepared, part.last_ns < SHORT_LAUNCH_NS, (self, spans))
                 elapsed += part.last_ns
-                if variant.note(facts, part.last_ns):
-                    self._ripe = variant
+                if form.note(facts, part.last_ns):
+                    self._ripe = form
         finally:
             if part.printed.address:
                 part.printed.drain(grid)

@@ -12,8 +12,8 @@ def discover() -> list[Found]:
     except ImportError as error:
         remedy = "pip install 'anyspv[opencl]', or 'anyspv[intel]' for a CPU driver as well"
         raise DeviceError(f"PyOpenCL cannot be loaded: {error}", place="opencl", remedy=remedy) from None
-    from anyspv.adapters.icd.facts import why_unusable
     from anyspv.adapters.opencl.adapter import OpenCLAdapter
+    from anyspv.adapters.opencl_common.facts import why_unusable
 
     return [
         Found(

@@ -7,12 +7,18 @@ from typing import Any
 import pyopencl as cl
 
 from anyspv.adapters.base import Arguments, Buffer, Grid, Options, Span
-from anyspv.adapters.icd import facts
-from anyspv.adapters.icd.compiler import Target, binary_for
-from anyspv.adapters.icd.launches import SHARING_ALIGNMENT, HostMemory, KernelLimits, check_allocation, word_at
 from anyspv.adapters.opencl import driver
 from anyspv.adapters.opencl.driver import loader
 from anyspv.adapters.opencl.memory import BufferObjects, Memory, SharedVirtualMemory
+from anyspv.adapters.opencl_common import facts
+from anyspv.adapters.opencl_common.compiler import Target, binary_for
+from anyspv.adapters.opencl_common.launches import (
+    SHARING_ALIGNMENT,
+    HostMemory,
+    KernelLimits,
+    check_allocation,
+    word_at,
+)
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 

@@ -13,9 +13,9 @@ from typing import Any
 import platformdirs
 import pyopencl as cl
 
-from anyspv.adapters.icd.compiler import Target
-from anyspv.adapters.icd.facts import DeviceInfo
-from anyspv.adapters.icd.installed import pip_drivers_visible, remedy_for_no_driver
+from anyspv.adapters.opencl_common.compiler import Target
+from anyspv.adapters.opencl_common.facts import DeviceInfo
+from anyspv.adapters.opencl_common.installed import pip_drivers_visible, remedy_for_no_driver
 from anyspv.errors import DeviceError
 
 _REMEDY = "use less memory, update the driver, or use the device cpu"

@@ -10,8 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from anyspv.adapters.base import Arguments, Buffer, Grid, Options, Span
-from anyspv.adapters.icd.compiler import binary_for
-from anyspv.adapters.icd.launches import SHARING_ALIGNMENT, HostMemory, KernelLimits, check_allocation, word_at
+from anyspv.adapters.opencl_common.compiler import binary_for
+from anyspv.adapters.opencl_common.launches import (
+    SHARING_ALIGNMENT,
+    HostMemory,
+    KernelLimits,
+    check_allocation,
+    word_at,
+)
 from anyspv.adapters.ur import api, driver
 from anyspv.adapters.ur.api import ArgumentType, DeviceInfo, library
 from anyspv.errors import DeviceError

@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-from anyspv.adapters.icd.installed import pip_library
+from anyspv.adapters.opencl_common.installed import pip_library
 from anyspv.errors import DeviceError
 
 _LIBRARY = "ur_loader.dll" if os.name == "nt" else "libur_loader.so.0"

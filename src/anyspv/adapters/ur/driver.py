@@ -6,9 +6,9 @@ import os
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from functools import cache, cached_property
 
-from anyspv.adapters.icd import facts
-from anyspv.adapters.icd.compiler import Target
-from anyspv.adapters.icd.installed import pip_drivers_visible, pip_library
+from anyspv.adapters.opencl_common import facts
+from anyspv.adapters.opencl_common.compiler import Target
+from anyspv.adapters.opencl_common.installed import pip_drivers_visible, pip_library
 from anyspv.adapters.ur import api, level_zero
 from anyspv.adapters.ur.api import Backend, DeviceInfo, PlatformInfo, library
 from anyspv.environments.model import Environment

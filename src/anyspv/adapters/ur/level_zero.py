@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable
 
-from anyspv.adapters.icd.facts import text_of
+from anyspv.adapters.opencl_common.facts import text_of
 from anyspv.adapters.ur.api import DEVICE_TYPE_GPU, DeviceInfo
 from anyspv.environments.host import intel_gpu_identity
 from anyspv.environments.model import Environment, Identity, Limits

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from anyspv.adapters.base import Arguments, Grid, Size
 from anyspv.adapters.launching import Placed, PrintBuffer
-from anyspv.adapters.vulkan import ranges
+from anyspv.adapters.vulkan import dispatch
 from anyspv.adapters.vulkan.driver import call, vk
 from anyspv.adapters.vulkan.memory import Memory
 from anyspv.adapters.vulkan.physical import PhysicalDevice
@@ -93,7 +93,7 @@ class VulkanKernel:
         layout, required = self._shader.layout, self._signature.required_local_size
         if "row_items" in layout.words or (required and not layout.local_arguments):
             grid = Grid(1, (1, 1, 1), required, (0, 0, 0))
-            self._pipeline(ranges.local_size_for(layout, grid, self._device.environment.limits), layout.local_start)
+            self._pipeline(dispatch.local_size_for(layout, grid, self._device.environment.limits), layout.local_start)
 
     def report(self) -> Mapping[str, object]:
         code, layout, _, details = self._shader
@@ -107,7 +107,7 @@ class VulkanKernel:
 
     def launch(self, grid: Grid, arguments: Arguments) -> Submission:
         layout, device = self._shader.layout, self._device
-        local_size = ranges.local_size_for(layout, grid, device.environment.limits)
+        local_size = dispatch.local_size_for(layout, grid, device.environment.limits)
         block, local_end = layout.place_locals(arguments.block)
         pipeline = self._pipeline(local_size, align_up(local_end, LOCAL_ALIGNMENT))
         addresses = {
@@ -115,7 +115,7 @@ class VulkanKernel:
             "constants": self._constants.address,
             "print_buffer": self._printed.address,
         }
-        records = ranges.dispatches(layout, grid, local_size, device.max_group_count, addresses)
+        records = dispatch.dispatches(layout, grid, local_size, device.max_group_count, addresses)
         submission = self._submit(pipeline, [(groups, block + record) for groups, record in records])
         self._printed.drain(grid)
         return submission

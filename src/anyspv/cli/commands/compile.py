@@ -29,7 +29,7 @@ def command(
 
     Example: anyspv compile saxpy.spv --for cuda:sm_90 -o saxpy.ptx --layout saxpy.json
     """
-    from anyspv.runtime.notation import parse_size
+    from anyspv.cli.notation import parse_size
     from anyspv.runtime.offline import Request, compile_for
 
     shared.keep_apart(output, module, layout)

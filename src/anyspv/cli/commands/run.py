@@ -12,8 +12,8 @@ from anyspv.cli import shared
 from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
 
 if TYPE_CHECKING:
+    from anyspv.cli.trial import Trial
     from anyspv.runtime.device import Device
-    from anyspv.runtime.trial import Trial
 
 SETTINGS = {"context_settings": {"ignore_unknown_options": True}}  # so that -1 is a number
 
@@ -52,10 +52,10 @@ def command(
     Example: anyspv run saxpy.spv --global 8 ones:float32:8 range:float32:8 2.5 8
     """
     import anyspv
-    from anyspv.runtime.notation import parse_size
-    from anyspv.runtime.trial import Trial
+    from anyspv.cli.notation import parse_size
+    from anyspv.cli.trial import Trial
     from anyspv.spirv.names import find_kernel
-    from anyspv.transforms.spec_values import parse_assignments
+    from anyspv.transforms.variants.spec_values import parse_assignments
 
     if bench and (save is not None or in_place):
         raise ArgumentError("--bench saves nothing", remedy="leave out --save and --in-place")

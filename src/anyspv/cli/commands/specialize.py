@@ -42,7 +42,7 @@ def command(
     Example: anyspv specialize all.spv --fnvar-target nvptx64 --fnvar-arch sm90 --spec TILE=32 -o hopper.spv
     """
     import anyspv
-    from anyspv.transforms.spec_values import parse_assignments
+    from anyspv.transforms.variants.spec_values import parse_assignments
 
     device = environments.resolve(env) if env else None
     result = anyspv.specialize(

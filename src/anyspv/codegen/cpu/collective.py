@@ -58,7 +58,7 @@ def _shuffle(pack: Pack, node: Node) -> Value:
     def pick(lane: Value) -> Value:
         return out.extract(source, out.binary("urem", lane, pack.width))
 
-    if not pack.lanes[index].by_lane:
+    if not pack.shapes[index].by_lane:
         return pick(pack.scalar(index, 0))
     return out.each_lane(out.freeze(pack.vector(index, 0)), pick)
 
@@ -76,7 +76,7 @@ def write_subgroup(pack: Pack, node: Node) -> None:
         result = _shuffle(pack, node)
     else:
         result = (_scan if kind == "scan" else _reduce)(pack, rest[0], node.args[0])
-    (pack.vectors if pack.lanes[node].varying else pack.scalars)[node] = [result]
+    (pack.vectors if pack.shapes[node].varying else pack.scalars)[node] = [result]
 
 
 def _one_item(out: Builder, node: Node, operands: Sequence[Value]) -> Value:
@@ -105,7 +105,7 @@ def write_serial(pack: Pack, node: Node, is_used: bool) -> None:
         return
     if node.op == "atomicrmw" and not is_used and node.attr.operation in _EXACTLY_REORDERED:
         address, value = node.args
-        if not (pack.lanes[address].by_lane or pack.lanes[address].by_row):
+        if not (pack.shapes[address].by_lane or pack.shapes[address].by_row):
             op = (_GROUP_NAMES | {"sub": "add"}).get(node.attr.operation, node.attr.operation)
             action([pack.scalar(address, 0), _reduce(pack, op, value)])
             return

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import llvmlite.binding as llvm
 
-from anyspv.codegen import cfg, ir
+from anyspv.codegen import ir
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.abi.form import Facts
 from anyspv.codegen.cpu.driver import write_driver
@@ -14,7 +14,8 @@ from anyspv.codegen.cpu.space import Space, choose_space
 from anyspv.codegen.cpu.target import Target, machine_for
 from anyspv.codegen.cpu.vectorise import vectorise
 from anyspv.codegen.frontend import optimise, to_kernel_ir
-from anyspv.codegen.origins import ELSEWHERE, find_origins
+from anyspv.codegen.ir import cfg
+from anyspv.codegen.ir.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.kernel import KernelCode, Uses
 from anyspv.spirv.signature import Signature

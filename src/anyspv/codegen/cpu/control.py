@@ -1,4 +1,4 @@
-"""Write a region's blocks for one pack, in the order that schedule.py allows.
+"""Write a region's blocks for one pack, in the order that linearise.py allows.
 
 Phis and the masks of blocks are variables here, which LLVM turns back into registers.
 """
@@ -31,15 +31,15 @@ class _PhiPiece(NamedTuple):
 
 def _needing_vectors(function: Function, pack: Pack) -> set[Node]:
     """Guarded values that are data, and not only addresses or conditions: their vectors are made once."""
-    data = (node for node in function.nodes() if pack.lanes[node].varying or node.op == "save")
-    return {arg for node in data for arg in node.args[node.op in ir.MEMORY :] if pack.lanes[arg].guarded}
+    data = (node for node in function.nodes() if pack.shapes[node].varying or node.op == "save")
+    return {arg for node in data for arg in node.args[node.op in ir.MEMORY :] if pack.shapes[arg].guarded}
 
 
 class RegionWriter:
     def __init__(self, pack: Pack, function: Function, writers: Mapping[str, Writer]) -> None:
         """`writers` handles the operations that depend on the loops around the pack."""
         self.pack, self.out, self.function, self.writers = pack, pack.out, function, writers
-        self.waiting = pack.lanes.waiting
+        self.waiting = pack.shapes.waiting
         self.order = {block: n for n, block in enumerate(function.blocks)}
         self.labels = {block: self.out.fresh() for block in function.blocks}
         self.used = {value for value, _ in function.uses()}
@@ -78,7 +78,7 @@ class RegionWriter:
             collective.write_subgroup(pack, node)
         elif node.op in self.writers:
             self.writers[node.op](pack, node)
-            if node in pack.lanes.observed:
+            if node in pack.shapes.observed:
                 guards.observe(pack, node)
         elif node.op in ("load", "store"):
             memory.write_access(pack, node)
@@ -86,7 +86,7 @@ class RegionWriter:
             self.out.fence(node.attr.ordering)
         elif node.op not in ir.PURE:
             collective.write_serial(pack, node, node in self.used)
-        elif pack.lanes[node].varying:
+        elif pack.shapes[node].varying:
             pack.vectors[node] = [self.vector_operation(node, row) for row in pack.rows_of(node)]
         else:
             guards.write_strided(pack, node)
@@ -95,18 +95,18 @@ class RegionWriter:
 
     def vector_operation(self, node: Node, row: int) -> Value:
         pack, first = self.pack, node.args[0]
-        if node.op in ("ptradd", "select") and not pack.lanes[first].by_lane:
+        if node.op in ("ptradd", "select") and not pack.shapes[first].by_lane:
             # With this operand left scalar, LLVM can use it as a gather's base, or choose without a blend.
             args = [pack.scalar(first, row), *(pack.vector(arg, row) for arg in node.args[1:])]
             return self.out.select(*args) if node.op == "select" else self.out.offset(args[0], args[1])
         return operate(self.out, node, [pack.vector(arg, row) for arg in node.args], pack.width)
 
     def pieces(self, phi: Node) -> Iterator[_PhiPiece]:
-        pack, shape = self.pack, self.pack.lanes[phi]
+        pack, shape = self.pack, self.pack.shapes[phi]
         kinds = [(pack.vectors, pack.vector_type(phi), pack.vector)]
-        if not shape.varying and phi not in pack.lanes.observed:
+        if not shape.varying and phi not in pack.shapes.observed:
             kinds = [(pack.scalars, host_type(phi.type), pack.scalar)]  # type: ignore[list-item]
-        if shape.guarded and phi not in pack.lanes.observed:
+        if shape.guarded and phi not in pack.shapes.observed:
             kinds.append((pack.guards, "i1", pack.guard))  # type: ignore[arg-type]
             kinds.append((pack.offsets, host_type(index_type(phi.type), pack.width), self.lane_offsets))  # type: ignore[arg-type]
         for table, type_, compute in kinds:
@@ -115,11 +115,11 @@ class RegionWriter:
     def lane_offsets(self, node: Node, row: int) -> Value:
         """Each lane's true distance from the scalar. A loop that adds a uniform step leaves these unchanged."""
         pack = self.pack
-        while node.op in ("add", "ptradd") and len(stepped := [a for a in node.args if pack.lanes[a].by_lane]) == 1:
+        while node.op in ("add", "ptradd") and len(stepped := [a for a in node.args if pack.shapes[a].by_lane]) == 1:
             (node,) = stepped
         if node in pack.offsets:
             return part(pack.offsets[node], row)
-        if not pack.lanes[node].guarded:
+        if not pack.shapes[node].guarded:
             return pack.steps(node)
         return pack.distances(node, row)
 
@@ -146,7 +146,7 @@ class RegionWriter:
         for phi in block.phis:
             for piece in self.phis[phi]:
                 piece.table[phi] = [out.load(piece.type, variable) for variable in piece.variables]
-            if phi in pack.lanes.observed:
+            if phi in pack.shapes.observed:
                 guards.observe(pack, phi)
 
     def leave(self, block: Block) -> None:
@@ -155,18 +155,18 @@ class RegionWriter:
             if block.successors:
                 self.send(block, [(block.successors[0], pack.mask)])
             return
-        if not pack.lanes[condition].varying:
+        if not pack.shapes[condition].varying:
             # Scalar tests usually show that all lanes go one way.
             rows = pack.rows_of(condition)
             holds = out.all_of(pack.guard(condition, row) for row in rows)
             firsts = [pack.scalar(condition, row) for row in rows]
             tests = [out.all_of(firsts), out.binary("xor", out.fold("or", firsts), TRUE)]
             for successor, test in zip(block.successors, tests, strict=True):
-                if successor is block.successors[0] or pack.lanes.diverges(block):
+                if successor is block.successors[0] or pack.shapes.diverges(block):
                     test = out.all_of([holds, test])
-                    with out.when(out.freeze(test) if pack.lanes.diverges(block) else test):
+                    with out.when(out.freeze(test) if pack.shapes.diverges(block) else test):
                         self.send(block, [(successor, pack.mask)])
-        if not pack.lanes.diverges(block):
+        if not pack.shapes.diverges(block):
             self.send(block, [(block.successors[1], pack.mask)])
             return
         yes_rows, no_rows = [], []

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from math import log2
 from typing import NamedTuple
 
-from anyspv.codegen import cfg, ir
+from anyspv.codegen import ir
 from anyspv.codegen.cpu.interleave import MAX_SHUFFLED_STEP, accessed_type
-from anyspv.codegen.cpu.lanes import Lanes, analyse
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.regions import is_barrier
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.strides import Check
 from anyspv.codegen.cpu.target import Target
-from anyspv.codegen.ir import Block, Function, Node, incoming
+from anyspv.codegen.cpu.uniformity import Uniformity, analyse
+from anyspv.codegen.ir import Block, Function, Node, cfg, incoming
 from anyspv.spirv.types import align_up
 
 TRIPS = 16  # assumed for every loop
@@ -53,9 +53,9 @@ class _Demand(NamedTuple):
         self.parts[2 * by_row] += fixed
         self.parts[2 * by_row + 1] += per_lane
 
-    def total(self, lanes: int, rows: int) -> float:
+    def total(self, shapes: int, rows: int) -> float:
         shared, shared_lane, own, own_lane = self.parts
-        return shared + shared_lane * lanes + rows * (own + own_lane * lanes)
+        return shared + shared_lane * shapes + rows * (own + own_lane * shapes)
 
 
 class _Stretch(NamedTuple):
@@ -74,10 +74,10 @@ def _registers(type_: str, target: Target) -> float:
     return max(ir.bits(type_), 32 if type_ == "i1" else 8) / target.vector_bits
 
 
-def _lane_work(node: Node, lanes: Lanes, target: Target) -> float:
+def _lane_work(node: Node, shapes: Uniformity, target: Target) -> float:
     """Cycles for each lane of a node that differs among them."""
     if node.op in ("load", "store"):
-        stride, size = lanes[node.args[0]].stride, ir.size_of(accessed_type(node))
+        stride, size = shapes[node.args[0]].stride, ir.size_of(accessed_type(node))
         if stride is None or node.attr.ordering or (node.op == "store" and abs(stride) != size):
             return SCATTERED_LANE if node.op == "store" and stride is None else GATHERED_LANE
         step = abs(stride) / size
@@ -90,15 +90,15 @@ def _lane_work(node: Node, lanes: Lanes, target: Target) -> float:
     return (_slow_cost(node) or VECTOR) * widest
 
 
-def _scalar_penalty(node: Node, lanes: Lanes, in_loop: bool) -> float:
+def _scalar_penalty(node: Node, shapes: Uniformity, in_loop: bool) -> float:
     if node.op in ("atomicrmw", "cmpxchg", "asm"):
         return SERIAL_LANE / 2
     # Neighbouring work-items share this cache line, but one that loops alone has moved on before the next needs it.
-    shares_line = node.op in ("load", "store") and 0 < abs(lanes[node.args[0]].stride or 0) <= 16
+    shares_line = node.op in ("load", "store") and 0 < abs(shapes[node.args[0]].stride or 0) <= 16
     return 1.0 if shares_line and in_loop else 0.0
 
 
-def _peak_registers(nodes: Sequence[Node], lanes: Lanes, target: Target) -> _Demand:
+def _peak_registers(nodes: Sequence[Node], shapes: Uniformity, target: Target) -> _Demand:
     """The most vector registers that values made in this stretch need at once."""
     last_use = {arg: n if node.op != "phi" else len(nodes) for n, node in enumerate(nodes) for arg in node.args}
     last_use |= {arg: len(nodes) for node in nodes if node.op == "phi" for arg in node.args}
@@ -106,9 +106,9 @@ def _peak_registers(nodes: Sequence[Node], lanes: Lanes, target: Target) -> _Dem
     live, peak = _Demand([0.0] * 4), _Demand([0.0] * 4)
     for n, node in enumerate(nodes):
         for dead in freed.pop(n, ()):
-            live.add(lanes[dead].by_row, per_lane=-_registers(dead.type, target))
-        if lanes[node].varying and last_use.get(node, n) > n:
-            live.add(lanes[node].by_row, per_lane=_registers(node.type, target))
+            live.add(shapes[dead].by_row, per_lane=-_registers(dead.type, target))
+        if shapes[node].varying and last_use.get(node, n) > n:
+            live.add(shapes[node].by_row, per_lane=_registers(node.type, target))
             freed.setdefault(last_use[node], []).append(node)
             peak = max(peak, _Demand(list(live.parts)), key=lambda demand: demand.total(1, 2))
     return peak
@@ -136,15 +136,15 @@ def _cycle(nodes: Sequence[Node], phi: Node, following: Node) -> float:
     return ready.get(following, 0)
 
 
-def _miss_rates(function: Function, lanes: Lanes, extent: int | None) -> dict[Node, float]:
+def _miss_rates(function: Function, shapes: Uniformity, extent: int | None) -> dict[Node, float]:
     """The share of packs in which each guarded stride fails: those across a row's end, or at the range's edge."""
     rates: dict[Node, float] = {}
-    for node in filter(lambda node: lanes[node].guarded, function.nodes()):
+    for node in filter(lambda node: shapes[node].guarded, function.nodes()):
         period = None
-        if lanes.checks.get(node) == Check.ENDS:
+        if shapes.checks.get(node) == Check.ENDS:
             constant = node.args[-1].value or 0
             period = abs(constant) if node.op in (*ir.DIVISIONS, "and") else extent and 2 * extent
-        own = min(1.0, lanes.geometry.width / period) if period else 0.0
+        own = min(1.0, shapes.geometry.width / period) if period else 0.0
         rates[node] = max(own, *(rates.get(arg, 0.0) for arg in node.args), 0.0)
     return rates
 
@@ -157,8 +157,8 @@ def _usual_blocks(function: Function) -> list[Block]:
     return [block for block in function.blocks if not block.rare or block in ends]
 
 
-def _stretches(function: Function, lanes: Lanes, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
-    misses = _miss_rates(function, lanes, extent)
+def _stretches(function: Function, shapes: Uniformity, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
+    misses = _miss_rates(function, shapes, extent)
     loops = cfg.innermost_loops(function.blocks)
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in _usual_blocks(function):
@@ -168,45 +168,45 @@ def _stretches(function: Function, lanes: Lanes, target: Target, extent: int | N
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
         for node in nodes:
             alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
-            scalar_work += alone + _scalar_penalty(node, lanes, in_loop=loop is not None)
-            shapes = [lanes[node]] if node.type != "void" else [lanes[arg] for arg in node.args]
-            by_row = any(shape.by_row for shape in shapes)
-            if any(shape.by_lane if node.type == "void" else shape.varying for shape in shapes):
+            scalar_work += alone + _scalar_penalty(node, shapes, in_loop=loop is not None)
+            involved = [shapes[node]] if node.type != "void" else [shapes[arg] for arg in node.args]
+            by_row = any(shape.by_row for shape in involved)
+            if any(shape.by_lane if node.type == "void" else shape.varying for shape in involved):
                 missed = misses.get(node.args[0], 0.0) if node.op in ir.MEMORY else 0.0
-                work.add(by_row, per_lane=_lane_work(node, lanes, target) + missed * SERIAL_LANE)
+                work.add(by_row, per_lane=_lane_work(node, shapes, target) + missed * SERIAL_LANE)
             else:
-                work.add(by_row, fixed=alone * (3 if node in lanes.checks else 1))
+                work.add(by_row, fixed=alone * (3 if node in shapes.checks else 1))
         for block in blocks:
             scalar_work += SCALAR * bool(block.condition)
-            if block.condition and lanes[block.condition].varying:
-                work.add(lanes[block.condition].by_row, fixed=1, per_lane=3 * VECTOR / target.lanes)
+            if block.condition and shapes[block.condition].varying:
+                work.add(shapes[block.condition].by_row, fixed=1, per_lane=3 * VECTOR / target.shapes)
         # Across a barrier a loop's values are in memory, and its passes are far apart.
         tight = loop is not None and not any(map(is_barrier, nodes))
         diverges = loop is not None and any(
-            lanes[block.condition].varying and not loop.blocks.issuperset(block.successors)
+            shapes[block.condition].varying and not loop.blocks.issuperset(block.successors)
             for block in blocks
             if block.condition
         )
         latency = _chain(nodes, loop.header if loop and tight else None, blocks[-1])
         runs = TRIPS ** min(loop.depth, 4) if loop else 1
-        yield _Stretch(runs, work, scalar_work, _peak_registers(nodes, lanes, target), latency, diverges)
+        yield _Stretch(runs, work, scalar_work, _peak_registers(nodes, shapes, target), latency, diverges)
 
 
 def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target) -> float:
     """For each work-item."""
     if width == 1:
         return sum(stretch.runs * max(stretch.scalar_work, stretch.latency) for stretch in stretches)
-    total, lanes = 0.0, max(width, target.lanes)
+    total, shapes = 0.0, max(width, target.shapes)
     for stretch in stretches:
-        spilled = max(0.0, stretch.registers.total(lanes, rows) - (target.registers - 2))
-        time = max(stretch.work.total(lanes, rows) + SPILL * spilled, stretch.latency)
+        spilled = max(0.0, stretch.registers.total(shapes, rows) - (target.registers - 2))
+        time = max(stretch.work.total(shapes, rows) + SPILL * spilled, stretch.latency)
         # A pack goes round until its last lane is done.
         total += stretch.runs * time * (1 + 0.15 * log2(width * rows) if stretch.diverges else 1)
-    return total / (width * rows) * (1 + CODE_GROWTH * log2(lanes * rows / target.lanes))
+    return total / (width * rows) * (1 + CODE_GROWTH * log2(shapes * rows / target.shapes))
 
 
-def is_faster_scalar(region: Function, lanes: Lanes, target: Target) -> bool:
-    stretches, (_, width, rows) = list(_stretches(region, lanes, target)), lanes.geometry
+def is_faster_scalar(region: Function, shapes: Uniformity, target: Target) -> bool:
+    stretches, (_, width, rows) = list(_stretches(region, shapes, target)), shapes.geometry
     return _cycles(stretches, 1, 1, target) < _cycles(stretches, width, rows, target)
 
 
@@ -236,24 +236,24 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
     estimates = {}
     for axes in orders:
         along, across = space.extents[axes[0]], space.extents[axes[1]]
-        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.lanes):
-            if wide < target.lanes and not (along and along < 2 * target.lanes):
+        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.shapes):
+            if wide < target.shapes and not (along and along < 2 * target.shapes):
                 continue  # part of a register only pays where it fits the range better
-            lanes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
-            stretches = list(_stretches(function, lanes, target, along))
+            shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
+            stretches = list(_stretches(function, shapes, target, along))
             estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
             # Otherwise rows only multiply the streams that the prefetcher must follow.
-            stacks = across and ((along and along <= wide) or reuses_across_rows(function, lanes))
+            stacks = across and ((along and along <= wide) or reuses_across_rows(function, shapes))
             for rows in (1, 2, 4, 8) if stacks else (1,):
-                if wide * rows <= min(64, in_flight * target.lanes):
+                if wide * rows <= min(64, in_flight * target.shapes):
                     waste = _waste(along, wide) * _waste(across, rows)
                     estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
     best = min(estimates, key=estimates.__getitem__)
     return best, "its scattered or serial operations would make vectors slower" if best.width == 1 else ""
 
 
-def reuses_across_rows(function: Function, lanes: Lanes) -> bool:
+def reuses_across_rows(function: Function, shapes: Uniformity) -> bool:
     """Whether a loop loads the same vectors for every row, so that a tall tile keeps them in the cache."""
     looping = cfg.innermost_loops(function.blocks)
-    loads = (lanes[node] for block in looping for node in block.body if node.op == "load")
-    return lanes.geometry.rows > 1 and any(shape.varying and not shape.by_row for shape in loads)
+    loads = (shapes[node] for block in looping for node in block.body if node.op == "load")
+    return shapes.geometry.rows > 1 and any(shape.varying and not shape.by_row for shape in loads)

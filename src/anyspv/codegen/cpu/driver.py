@@ -11,7 +11,6 @@ from anyspv.codegen.abi.layout import record_offsets
 from anyspv.codegen.cpu import half
 from anyspv.codegen.cpu.control import RegionWriter
 from anyspv.codegen.cpu.lane_loop import resized, stored_type
-from anyspv.codegen.cpu.lanes import Lanes
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS, RUN_SYMBOL, SCRATCH_ALIGNMENT, Plan
@@ -19,6 +18,7 @@ from anyspv.codegen.cpu.regions import FINISHED
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.structures import counted_loop
 from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Function, Node
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import Builder
@@ -36,7 +36,7 @@ class Vectorised(NamedTuple):
 
     space: Space
     plan: Plan
-    regions: Sequence[tuple[Function, Lanes]]
+    regions: Sequence[tuple[Function, Uniformity]]
     slot_starts: Mapping[Node, int]  # in per-item storage, of each slot that differs among work-items
     strided_slots: Collection[Node]  # those of them that no region reads but for a pack's first lane
     state_start: int | None  # of the region that each work-item is due in, if they may disagree about that
@@ -143,7 +143,7 @@ class _Driver:
         if slot not in self.kernel.slot_starts:
             pack.scalars[node] = [self.out.load(host_type(node.type), self.shared_slot(slot)[0])]
             return
-        width = pack.width if pack.lanes[node].varying or pack.lanes[node].guarded else 0
+        width = pack.width if pack.shapes[node].varying or pack.shapes[node].guarded else 0
         addresses = [self.slot_address(slot, row) for row in pack.rows_of(node)]
         kept = [self.out.load(host_type(stored, width), address, 1) for address in addresses]
         (pack.vectors if width else pack.scalars)[node] = [resized(self.out, one, node.type) for one in kept]
@@ -159,8 +159,8 @@ class _Driver:
         start = out.binary("mul", self.units[d], tile)
         return start, out.intrinsic("umin", out.binary("add", start, tile), self.extent(d))
 
-    def write_region(self, region: Function, lanes: Lanes) -> None:
-        out, (axes, width, rows) = self.out, lanes.geometry
+    def write_region(self, region: Function, shapes: Uniformity) -> None:
+        out, (axes, width, rows) = self.out, shapes.geometry
         writers = {
             "primitive": self.write_primitive,
             "save": self.write_save,
@@ -172,7 +172,7 @@ class _Driver:
             for d, step in reversed(list(zip(axes, (width, rows, 1), strict=True))):
                 single = self.space.extents[d] in range(step + 1)
                 self.ids[d] = _ZERO if single else loops.enter_context(counted_loop(out, *spans[d], step))
-            RegionWriter(Pack(out, lanes, self.target, self.leaf), region, writers).write()
+            RegionWriter(Pack(out, shapes, self.target, self.leaf), region, writers).write()
         for slot in dict.fromkeys(node.attr for node in region.nodes() if node.op == "save"):
             if slot not in self.kernel.slot_starts:
                 old, new = self.shared_slot(slot)
@@ -200,9 +200,9 @@ class _Driver:
             out.fill(self.item_array(state_start), constant("i8", FINISHED), size, 1)
         labels, done = [out.fresh() for _ in regions], out.fresh()
         out.jump(labels[0])
-        for label, (region, lanes) in zip(labels, regions, strict=True):
+        for label, (region, shapes) in zip(labels, regions, strict=True):
             out.start(label)
-            self.write_region(region, lanes)
+            self.write_region(region, shapes)
             if state_start is not None:
                 self.earliest_state(self.item_array(state_start))
             numbers = range(1, len(regions)) if state_start is not None else _successors(region)

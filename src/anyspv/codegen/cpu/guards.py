@@ -13,7 +13,7 @@ from anyspv.llvm.ir.model import Value
 
 
 def _span(pack: Pack, node: Node) -> int:
-    return (pack.lanes[node].stride or 0) * (pack.width - 1)
+    return (pack.shapes[node].stride or 0) * (pack.width - 1)
 
 
 def _room(pack: Pack, first: Value, span: int, signed: bool) -> Value:
@@ -66,8 +66,8 @@ _TESTS: dict[Check, Callable[[Pack, Node, int, Value], Value]] = {
 
 def write_strided(pack: Pack, node: Node) -> None:
     """Compute the first lane of a pure node that has a stride, and its guard if it needs one."""
-    shape, check, rows = pack.lanes[node], pack.lanes.checks.get(node), pack.rows_of(node)
-    exact = not shape.by_row and not any(pack.lanes[arg].by_lane for arg in node.args)
+    shape, check, rows = pack.shapes[node], pack.shapes.checks.get(node), pack.rows_of(node)
+    exact = not shape.by_row and not any(pack.shapes[arg].by_lane for arg in node.args)
     op = node.op if exact or node.op == "intrinsic" else arithmetic_op(node)
     firsts = [operate(pack.out, node, [pack.scalar(arg, row) for arg in node.args], 0, op, exact) for row in rows]
     pack.scalars[node] = firsts

@@ -60,7 +60,7 @@ def find_records(pack: Pack, block: Block) -> Iterator[Record]:
             base, distance = _base_and_distance(node.args[0])
             groups.setdefault((base, accessed_type(node)), {})[node] = distance
         for (base, type_), fields in groups.items():
-            size, stride, first = ir.size_of(type_), pack.lanes[base].stride or 0, min(fields.values())
+            size, stride, first = ir.size_of(type_), pack.shapes[base].stride or 0, min(fields.values())
             step, distances = stride // size, sorted(distance - first for distance in fields.values())
             if stride % size or not 1 < step <= MAX_RECORD or not set(distances) <= set(range(0, stride, size)):
                 continue

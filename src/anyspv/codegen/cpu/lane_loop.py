@@ -42,19 +42,19 @@ class _Lane:
                 work += self.spill(node)
 
     def is_recomputed(self, node: Node) -> bool:
-        return self.pack.lanes[node].guarded and node not in self.pack.offsets
+        return self.pack.shapes[node].guarded and node not in self.pack.offsets
 
     def spill(self, node: Node) -> list[Node]:
         """Put the node where the loop can index it; or return what it is recomputed from."""
         pack = self.pack
         if self.is_recomputed(node):
             return node.args
-        if pack.lanes[node].varying:
+        if pack.shapes[node].varying:
             self.lane_tables[node] = self.table(pack.vectors[node])
             return []
         if node in pack.offsets:
             self.lane_tables[node] = self.table(pack.offsets[node])
-        if pack.lanes[node].by_row:
+        if pack.shapes[node].by_row:
             self.row_tables[node] = self.table(pack.scalars[node])
         return []
 
@@ -76,7 +76,7 @@ class _Lane:
         return self.values[node]
 
     def compute(self, node: Node) -> Value:
-        pack, shape = self.pack, self.pack.lanes[node]
+        pack, shape = self.pack, self.pack.shapes[node]
         index = self.index if shape.by_row else self.lane
         if self.is_recomputed(node):
             return operate(pack.out, node, [self.value(arg) for arg in node.args])

@@ -41,7 +41,7 @@ class _Access:
         self.pack, self.out, self.node, self.address = pack, pack.out, node, node.args[0]
         self.type = host_type(accessed_type(node))
         self.whole = host_type(self.type, pack.width)
-        self.size, self.stride = ir.size_of(self.type), pack.lanes[self.address].stride
+        self.size, self.stride = ir.size_of(self.type), pack.shapes[self.address].stride
         self.alignment = min(node.attr.alignment, self.size)
         self.rows = pack.rows_of(*node.args)
         self.stored = [pack.vector(node.args[1], row) for row in self.rows] if node.op == "store" else []
@@ -133,7 +133,7 @@ class _Access:
 
 
 def write_access(pack: Pack, node: Node) -> None:
-    if not any(pack.lanes[arg].by_lane for arg in node.args):
+    if not any(pack.shapes[arg].by_lane for arg in node.args):
         pack.scalars[node] = _once_a_row(pack, node)
     else:
         access = _Access(pack, node)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.lanes import Lanes
 from anyspv.codegen.cpu.operations import constant_of, host_type, operate
 from anyspv.codegen.cpu.target import Target
+from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Node
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import TRUE, constant, integers, zero
@@ -40,9 +40,9 @@ def index_type(type_: str) -> str:
 
 
 class Pack:
-    def __init__(self, out: Builder, lanes: Lanes, target: Target, leaf: Callable[[Node], Value]) -> None:
-        self.out, self.lanes, self.target, self.leaf = out, lanes, target, leaf
-        _, self.width, self.rows = lanes.geometry
+    def __init__(self, out: Builder, shapes: Uniformity, target: Target, leaf: Callable[[Node], Value]) -> None:
+        self.out, self.shapes, self.target, self.leaf = out, shapes, target, leaf
+        _, self.width, self.rows = shapes.geometry
         self.mask = EVERY_LANE
         # Without mask registers, LLVM would pack and unpack a vector of i1 wherever it crosses a block's end.
         self.all_set = out.splat(constant("i1" if target.has_mask_registers else "i32", -1), self.width)
@@ -52,7 +52,7 @@ class Pack:
         self.offsets: dict[Node, Parts] = {}  # of lanes from the scalar, for a guarded value that cannot be recomputed
 
     def rows_of(self, *nodes: Node) -> range:
-        return range(self.rows if any(self.lanes[node].by_row for node in nodes) else 1)
+        return range(self.rows if any(self.shapes[node].by_row for node in nodes) else 1)
 
     def vector_type(self, node: Node) -> str:
         return host_type(node.type, self.width)
@@ -67,7 +67,7 @@ class Pack:
 
     def steps(self, node: Node) -> Value:
         """Each lane's distance from the first, by the node's stride."""
-        return integers(index_type(node.type), [(self.lanes[node].stride or 0) * lane for lane in range(self.width)])
+        return integers(index_type(node.type), [(self.shapes[node].stride or 0) * lane for lane in range(self.width)])
 
     def moved(self, start: Value, distance: Value | int) -> Value:
         if is_pointer(start.type):
@@ -78,7 +78,7 @@ class Pack:
         """The value in every lane. A guarded one is worked out afresh, here."""
         if node in self.vectors:
             return part(self.vectors[node], row)
-        out, shape, made = self.out, self.lanes[node], {} if made is None else made
+        out, shape, made = self.out, self.shapes[node], {} if made is None else made
         if shape.guarded and node not in self.offsets:
             if node not in made:
                 made[node] = operate(out, node, [self.vector(arg, row, made) for arg in node.args], self.width)

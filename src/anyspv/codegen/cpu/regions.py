@@ -8,10 +8,10 @@ a barrier is recomputed after it where that is cheap. Otherwise it passes throug
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from anyspv.codegen import cfg, ir, ssa
-from anyspv.codegen.cpu.lanes import Lanes
-from anyspv.codegen.ir import Block, Function, Node, const
-from anyspv.codegen.normalise import normalise
+from anyspv.codegen import ir
+from anyspv.codegen.cpu.uniformity import Uniformity
+from anyspv.codegen.ir import Block, Function, Node, cfg, const, ssa, verify
+from anyspv.codegen.ir.normalise import normalise
 from anyspv.graph import reverse_postorder
 
 FINISHED = -1
@@ -59,24 +59,24 @@ def _live_on_entry(function: Function, wanted: Iterable[Block]) -> dict[Block, l
     return live
 
 
-def _recomputed(function: Function, lanes: Lanes) -> set[Node]:
+def _recomputed(function: Function, shapes: Uniformity) -> set[Node]:
     """Ids and the index arithmetic on them. Recomputing these keeps their strides, which a slot may lose."""
     depth: dict[Node, int] = {}
     for node in function.nodes():
         if node.op == "primitive" and not node.attr.startswith("subgroup") and not node.has_effect:
             depth[node] = 0
         elif node.op in ir.PURE and node.type not in ir.FLOAT_BITS:
-            keeps_stride = not any(lanes[arg].varying for arg in node.args)
-            costly = node.op in ir.DIVISIONS and not lanes[node].guarded
+            keeps_stride = not any(shapes[arg].varying for arg in node.args)
+            costly = node.op in ir.DIVISIONS and not shapes[node].guarded
             deepest = max(depth.get(arg, 0) for arg in node.args)
             if keeps_stride and not costly and deepest < MAX_RECOMPUTED_DEPTH:
                 depth[node] = deepest + 1
     return set(depth)
 
 
-def _carry_values(function: Function, resumes: Mapping[Block, Block], lanes: Lanes) -> None:
+def _carry_values(function: Function, resumes: Mapping[Block, Block], shapes: Uniformity) -> None:
     """Give every value that is live at a barrier a fresh definition after it."""
-    live, recomputed = _live_on_entry(function, resumes.values()), _recomputed(function, lanes)
+    live, recomputed = _live_on_entry(function, resumes.values()), _recomputed(function, shapes)
     home, fresh = ssa.homes(function), {}
 
     def renew(value: Node, stop: Block, copies: dict[Node, Node]) -> Node:
@@ -142,13 +142,14 @@ def _drop_needless_saves(regions: list[Function]) -> None:
         restored = {node.attr for region in regions for node in region.nodes() if node.op == "restore"}
 
 
-def split_at_barriers(function: Function, lanes: Lanes) -> list[Function]:
+def split_at_barriers(function: Function, shapes: Uniformity) -> list[Function]:
     """The normalised regions, each after one that leads to it. `function` is used up."""
     if not any(map(is_barrier, function.nodes())):
         return [function]
     ssa.remove_trivial_phis(function)  # those at loop exits hide what could be recomputed
     resumes = _isolate_barriers(function)
-    _carry_values(function, resumes, lanes)
+    _carry_values(function, resumes, shapes)
+    verify.after("carrying values over barriers", function)
     stops = [block for block in function.blocks if block in resumes]
     numbers = {stop: number for number, stop in enumerate(stops, 1)}
     regions = [_extract(start, numbers) for start in [function.blocks[0], *(resumes[stop] for stop in stops)]]
@@ -163,3 +164,4 @@ def run_only_if(region: Function, test: Block, condition: Node) -> None:
     test.branch(condition, region.blocks[0], end := Block())
     region.blocks[-1].jump(end)
     region.blocks = [test, *region.blocks, end]
+    verify.after("masking a region", region, normalised=True)

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.interleave import accessed_type
 from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT
-from anyspv.codegen.ir import Access, Block, Function, Node, const
-from anyspv.codegen.origins import Origins, find_origins
-from anyspv.codegen.reader import expand
+from anyspv.codegen.ir import Access, Block, Function, Node, const, expand, verify
+from anyspv.codegen.ir.origins import Origins, find_origins
 from anyspv.llvm.primitives import LOCAL, PRIVATE
 from anyspv.spirv.types import align_up
 
@@ -130,4 +129,5 @@ def place_variables(function: Function) -> Storage:
     function.blocks[0].body[:0] = prologue.body
     function.substitute(replacements)
     function.remove_dead()
+    verify.after("placing variables", function)
     return storage

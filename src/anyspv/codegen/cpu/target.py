@@ -20,7 +20,7 @@ class Target:
     vector_bits: int
 
     @property
-    def lanes(self) -> int:
+    def shapes(self) -> int:
         """32-bit values in a vector register."""
         return self.vector_bits // 32
 

@@ -6,31 +6,31 @@ from anyspv.codegen import ir
 from anyspv.codegen.cpu import cost
 from anyspv.codegen.cpu.driver import Vectorised
 from anyspv.codegen.cpu.lane_loop import stored_type
-from anyspv.codegen.cpu.lanes import Lanes, Shape, analyse
 from anyspv.codegen.cpu.plan import Geometry, Plan
 from anyspv.codegen.cpu.regions import run_only_if, split_at_barriers
+from anyspv.codegen.cpu.sinking import sink_common_operations
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.storage import item_address, place_variables
 from anyspv.codegen.cpu.target import Target
-from anyspv.codegen.cpu.twins import merge_twins
-from anyspv.codegen.ir import Access, Block, Function, Node, const
-from anyspv.codegen.normalise import normalise
+from anyspv.codegen.cpu.uniformity import Shape, Uniformity, analyse
+from anyspv.codegen.ir import Access, Block, Function, Node, const, verify
+from anyspv.codegen.ir.normalise import normalise
 
 
 def _analyse_regions(
     regions: Sequence[Function], geometry: Geometry, limits: Mapping[str, int]
-) -> tuple[list[Lanes], dict[Node, Shape]]:
+) -> tuple[list[Uniformity], dict[Node, Shape]]:
     """Analyse all together, since what one region saves decides the shape that another restores."""
     slots: dict[Node, Shape] = {}
-    results: dict[int, Lanes] = {}
+    results: dict[int, Uniformity] = {}
     restores = [{node.attr for node in region.nodes() if node.op == "restore"} for region in regions]
     stale = set(range(len(regions)))
     while stale:
         stale.remove(number := min(stale))
-        lanes = results[number] = analyse(regions[number], geometry, limits, slots)
+        shapes = results[number] = analyse(regions[number], geometry, limits, slots)
         for node in regions[number].nodes():
             if node.op == "save":
-                saved = lanes[node.args[0]]
+                saved = shapes[node.args[0]]
                 saved = (saved.without_stride() if saved.guarded and not saved.stride else saved).merged(
                     slots.get(node.attr, saved)
                 )
@@ -40,8 +40,8 @@ def _analyse_regions(
     return [results[number] for number in range(len(regions))], slots
 
 
-def _may_part_ways(region: Function, lanes: Lanes) -> bool:
-    return any(node.op == "leave" and lanes[node.args[0]].by_pack for node in region.nodes())
+def _may_part_ways(region: Function, shapes: Uniformity) -> bool:
+    return any(node.op == "leave" and shapes[node.args[0]].by_pack for node in region.nodes())
 
 
 def _track_states(regions: Sequence[Function], start: int) -> None:
@@ -71,7 +71,7 @@ def _idle_past_the_end(region: Function, geometry: Geometry, space: Space) -> bo
 
 def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
     """`function` is used up. `width` overrides the cost model."""
-    merge_twins(function)
+    sink_common_operations(function)
     storage = place_variables(function)
     normalise(function)
     geometry, reason = cost.choose_geometry(function, space, target, width)
@@ -84,12 +84,13 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
     if any(map(_may_part_ways, regions, analyses)):
         _track_states(regions, state_start := storage.per_item(4, 4))
     chosen, scalar = [], geometry._replace(width=1, rows=1)
-    for region, lanes in zip(regions, analyses, strict=True):
+    for region, shapes in zip(regions, analyses, strict=True):
         free = len(regions) > 1 and width is None and state_start is None and not _has_subgroup_operation(region)
-        own = scalar if free and cost.is_faster_scalar(region, lanes, target) else geometry
+        own = scalar if free and cost.is_faster_scalar(region, shapes, target) else geometry
         if _idle_past_the_end(region, own, space) or own != geometry or state_start is not None:
-            lanes = analyse(region, own, space.limits, slots)
-        chosen.append((region, lanes))
+            shapes = analyse(region, own, space.limits, slots)
+        chosen.append((region, shapes))
+        verify.after("vectorising", region, normalised=True)
 
     sizes = {slot: ir.size_of(stored_type(slot.type)) for slot, shape in slots.items() if shape.by_pack}
     slot_starts = {slot: storage.per_item(size, size) for slot, size in sizes.items()}
@@ -102,9 +103,11 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
         storage.local_bytes,
         storage.item_bytes,
         storage.alignment,
-        scalar_regions=sum(lanes.geometry.width == 1 for _, lanes in chosen),
+        scalar_regions=sum(shapes.geometry.width == 1 for _, shapes in chosen),
         gathers=sum(
-            node.op in ir.MEMORY and lanes[node.args[0]].varying for region, lanes in chosen for node in region.nodes()
+            node.op in ir.MEMORY and shapes[node.args[0]].varying
+            for region, shapes in chosen
+            for node in region.nodes()
         ),
         reason=reason,
     )

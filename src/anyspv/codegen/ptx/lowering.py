@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from anyspv.codegen.abi.layout import end_to_end
+from anyspv.codegen.ir.reader.layout import size_of
 from anyspv.codegen.ptx.layout import LOCAL_ALIGNMENT
 from anyspv.codegen.ptx.primitives import LAUNCH, nvptx_primitives
-from anyspv.codegen.reader.layout import size_of
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import constant, expression

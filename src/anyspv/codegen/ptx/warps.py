@@ -5,7 +5,7 @@ from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import FALSE, constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import as_integers, vector, width
-from anyspv.llvm.neutral.builtins import linear
+from anyspv.llvm.kernel.builtins import linear
 from anyspv.llvm.primitives import combine
 
 

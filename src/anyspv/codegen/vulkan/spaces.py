@@ -2,7 +2,7 @@
 
 from anyspv.codegen import ir
 from anyspv.codegen.ir import Function, Node
-from anyspv.codegen.origins import ELSEWHERE, find_origins
+from anyspv.codegen.ir.origins import ELSEWHERE, find_origins
 from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, PRIVATE
 
 

@@ -8,8 +8,7 @@ that part at a branch have met again before any block that they both reach, whic
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from anyspv.codegen import cfg, ssa
-from anyspv.codegen.ir import Block, Function, Node
+from anyspv.codegen.ir import Block, Function, Node, cfg, ssa
 from anyspv.errors import UnsupportedError
 
 MAX_LOOP_DEPTH = 100

@@ -6,7 +6,7 @@ from functools import cache, partial
 from anyspv.codegen import ir
 from anyspv.codegen.abi.fields import Field
 from anyspv.codegen.ir import Access, Block, Function, Node
-from anyspv.codegen.normalise import normalise
+from anyspv.codegen.ir.normalise import normalise
 from anyspv.codegen.vulkan import atomics, integers, memory, structure
 from anyspv.codegen.vulkan.builder import Builder, Cell, Value, select
 from anyspv.codegen.vulkan.integers import holder

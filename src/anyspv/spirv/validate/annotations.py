@@ -19,8 +19,8 @@ from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import Type
+from anyspv.spirv.validate.constraints import NO_VALUE
 from anyspv.spirv.validate.rules import Mismatch, require, require_alignment
-from anyspv.spirv.validate.wants import NO_VALUE
 
 _TRIPLES = (
     *(BuiltIn.GlobalInvocationId, BuiltIn.GlobalSize, BuiltIn.GlobalOffset, BuiltIn.LocalInvocationId),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from anyspv.spirv.grammar import Enumerant, Op, StorageClass
 from anyspv.spirv.types import Type
-from anyspv.spirv.validate.wants import (
+from anyspv.spirv.validate.constraints import (
     ANYTHING,
     BOOL,
     BOOLS,
@@ -21,8 +21,8 @@ from anyspv.spirv.validate.wants import (
     RESULT,
     VALUE,
     VECTOR,
+    Constraint,
     Signature,
-    Want,
     bits,
     element_like,
     handle,
@@ -39,7 +39,7 @@ from anyspv.spirv.validate.wants import (
 SIGNATURES: dict[Enumerant, Signature] = {}
 
 
-def _define(names: str, *signature: Want) -> None:
+def _define(names: str, *signature: Constraint) -> None:
     SIGNATURES.update({Op.by_name[f"Op{name}"]: signature for name in names.split()})
 
 
@@ -60,7 +60,7 @@ def _is_integer_pair(t: Type, types: Sequence[Type]) -> bool:
 
 NO_RESULT = ANYTHING
 READ_ONLY = (StorageClass.UniformConstant, StorageClass.Input)
-WRITABLE = Want("in storage that can be written", lambda t, _: t.storage not in READ_ONLY)
+WRITABLE = Constraint("in storage that can be written", lambda t, _: t.storage not in READ_ONLY)
 
 _USM = (StorageClass.DeviceOnlyINTEL, StorageClass.HostOnlyINTEL)
 _NAMED = (
@@ -72,8 +72,8 @@ _NAMED = (
 )
 _GENERIC = POINTER & into([StorageClass.Generic])
 _GLOBAL = POINTER & into([StorageClass.CrossWorkgroup])
-_POINTERS = Want("a pointer", lambda t, _: t.scalar.kind == "pointer")  # or, for gathers, a vector of them
-_OTHER_WIDTH = Want("and another width", lambda t, types: t.scalar.width != types[0].scalar.width)
+_POINTERS = Constraint("a pointer", lambda t, _: t.scalar.kind == "pointer")  # or, for gathers, a vector of them
+_OTHER_WIDTH = Constraint("and another width", lambda t, types: t.scalar.width != types[0].scalar.width)
 _SCOPE = _SEMANTICS = INT32
 _BALLOT = INTS & bits(32) & lanes(4)
 
@@ -105,7 +105,7 @@ _define("UConvert SConvert", INTS, INTS & lanes_like(0) & _OTHER_WIDTH)
 _define("FConvert", FLOATS, FLOATS & lanes_like(0) & _OTHER_WIDTH)
 _define("ConvertPtrToU", INTS, _POINTERS & lanes_like(0))
 _define("ConvertUToPtr", _POINTERS, INTS & lanes_like(0))
-_define("Bitcast", VALUE, Want("a number or pointer with the result's size and storage class", _bit_castable))
+_define("Bitcast", VALUE, Constraint("a number or pointer with the result's size and storage class", _bit_castable))
 _define("PtrCastToGeneric", _GENERIC, POINTER & into(_NAMED) & pointee_like(0))
 _define("GenericCastToPtr GenericCastToPtrExplicit", POINTER & into(_NAMED), _GENERIC & pointee_like(0))
 _define("PtrCastToCrossWorkgroupINTEL", _GLOBAL, POINTER & into(_USM) & pointee_like(0))
@@ -125,7 +125,7 @@ _define("VectorTimesScalar", FLOATS & lanes(2, 3, 4, 8, 16), RESULT, FLOAT & ele
 _define("Dot", FLOAT, VECTOR & element_like(0), like(1))
 _define(
     "IAddCarry ISubBorrow UMulExtended SMulExtended",
-    Want("a struct of two of operand 1's type", _is_integer_pair),
+    Constraint("a struct of two of operand 1's type", _is_integer_pair),
     INTS,
     like(1),
 )
@@ -137,7 +137,7 @@ _define("BitCount", INTS, INTS & lanes_like(0))
 _define("BitwiseFunctionINTEL", INTS, RESULT, RESULT, RESULT, INT32)
 
 # Relations and logic
-_define("Any All", BOOL, BOOLS & Want("with several lanes", VECTOR.test))
+_define("Any All", BOOL, BOOLS & Constraint("with several lanes", VECTOR.test))
 _define("IsNan IsInf IsFinite IsNormal SignBitSet", BOOLS, FLOATS & lanes_like(0))
 _define("LogicalNot LogicalEqual LogicalNotEqual LogicalOr LogicalAnd", BOOLS, RESULT, RESULT)
 _define("IEqual INotEqual", BOOLS, INTS & lanes_like(0), like(1))
@@ -154,7 +154,7 @@ _define(
     "Select",
     VALUE,
     BOOL
-    | Want(
+    | Constraint(
         "a Boolean vector with the result's lanes",
         lambda t, types: t.scalar.kind == "bool" and types[0].kind == "vector" and t.count == types[0].count,
     ),
@@ -164,13 +164,16 @@ _define(
 
 # Vectors
 _define(
-    "VectorExtractDynamic", VALUE, VECTOR & Want("of the result's type", lambda t, types: same(t.scalar, types[0])), INT
+    "VectorExtractDynamic",
+    VALUE,
+    VECTOR & Constraint("of the result's type", lambda t, types: same(t.scalar, types[0])),
+    INT,
 )
 _define(
     "VectorInsertDynamic",
     VECTOR,
     RESULT,
-    Want("of the result's element type", lambda t, types: same(t, types[0].scalar)),
+    Constraint("of the result's element type", lambda t, types: same(t, types[0].scalar)),
     INT,
 )
 _define("VectorShuffle", VECTOR, VECTOR & element_like(0), VECTOR & element_like(0))

@@ -11,10 +11,10 @@ from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS, LINE_OPS, TERMINATORS, VARIABLE_OPS
 from anyspv.spirv.types import Type
+from anyspv.spirv.validate.constraints import VALUE
 from anyspv.spirv.validate.continuations import with_continuations
 from anyspv.spirv.validate.instructions import Checker
 from anyspv.spirv.validate.rules import Mismatch, function_type, require, require_arguments, require_same
-from anyspv.spirv.validate.wants import VALUE
 
 _HANDLED_HERE = TERMINATORS | MERGES | VARIABLE_OPS | {Op.Phi}
 

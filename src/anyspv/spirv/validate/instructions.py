@@ -10,8 +10,8 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS
 from anyspv.spirv.types import Type
 from anyspv.spirv.validate import core, opencl_std
+from anyspv.spirv.validate.constraints import NO_VALUE, Signature, position
 from anyspv.spirv.validate.rules import LOOKS_AT_VALUES, RULES, Mismatch
-from anyspv.spirv.validate.wants import NO_VALUE, Signature, position
 
 # Their extensions let arithmetic, conversions and composite instructions take them too.
 _EXTENDED_NUMBERS = frozenset(op.name for op in (Op.TypeCooperativeMatrixKHR, Op.TypeVectorIdEXT))
@@ -23,10 +23,10 @@ def _is_extended_number(t: Type) -> bool:
 
 
 def _match(signature: Signature, types: Sequence[Type], ids: Sequence[Id]) -> None:
-    for index, (want, found) in enumerate(zip(signature, types, strict=False)):
-        if not want.test(found, types):
+    for index, (constraint, found) in enumerate(zip(signature, types, strict=False)):
+        if not constraint.test(found, types):
             which = f"{position(index)} ({ids[index - 1]!r})" if index else position(index)
-            raise Mismatch(f"{which} must be {want.text}, but it is {found}")
+            raise Mismatch(f"{which} must be {constraint.text}, but it is {found}")
 
 
 class Checker:

@@ -1,8 +1,7 @@
 """The operand and result types of the OpenCL.std extended instructions."""
 
 from anyspv.spirv.grammar import Enumerant, OpenCLStd
-from anyspv.spirv.validate.core import WRITABLE
-from anyspv.spirv.validate.wants import (
+from anyspv.spirv.validate.constraints import (
     FLOAT,
     FLOATS,
     INT,
@@ -14,8 +13,8 @@ from anyspv.spirv.validate.wants import (
     RESULT,
     VECTOR,
     VOID,
+    Constraint,
     Signature,
-    Want,
     bits,
     bits_like,
     element_like,
@@ -24,6 +23,7 @@ from anyspv.spirv.validate.wants import (
     like,
     pointer_to,
 )
+from anyspv.spirv.validate.core import WRITABLE
 
 # Most take floats of the result's type, or, where their name starts with a sign, integers.
 SIGNATURES: dict[Enumerant, Signature] = {
@@ -31,14 +31,14 @@ SIGNATURES: dict[Enumerant, Signature] = {
 }
 
 
-def _define(names: str, *signature: Want) -> None:
+def _define(names: str, *signature: Constraint) -> None:
     SIGNATURES.update({OpenCLStd.by_name[name]: signature for name in names.split()})
 
 
 _EXPONENTS = INTS & bits(32) & lanes_like(0)
 _HALF = FLOAT & bits(16)
-_SEVERAL = Want("with several lanes", VECTOR.test)
-_HALF_AS_WIDE = Want("half as wide as the result", lambda t, types: 2 * t.scalar.width == types[0].scalar.width)
+_SEVERAL = Constraint("with several lanes", VECTOR.test)
+_HALF_AS_WIDE = Constraint("half as wide as the result", lambda t, types: 2 * t.scalar.width == types[0].scalar.width)
 _MASK = INTS & lanes_like(0) & bits_like(0)
 
 _define("fract modf sincos", FLOATS, RESULT, pointer_to(RESULT) & WRITABLE)

@@ -11,7 +11,7 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
 from anyspv.spirv.sections import ACCESS_CHAINS, CONSTANT_OPS, VARIABLE_OPS
 from anyspv.spirv.types import Type
-from anyspv.spirv.validate.wants import NO_VALUE, VALUE, same
+from anyspv.spirv.validate.constraints import NO_VALUE, VALUE, same
 
 Types = Sequence[Type]
 Rule = Callable[[Module, Instruction, Types], None]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from anyspv.environments import registry
 from anyspv.errors import ArgumentError
 from anyspv.spirv.grammar import Capability, Enumerant, Op
-from anyspv.transforms.selector import COMPARISONS, WHOLE_FAMILY, find_capability
+from anyspv.transforms.variants.selector import COMPARISONS, WHOLE_FAMILY, find_capability
 
 MAX_NESTING = 32
 

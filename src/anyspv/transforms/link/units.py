@@ -15,11 +15,11 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.sections import EXTENDED_OPS
 from anyspv.spirv.validate.repairs import repaired
 from anyspv.transforms import layout
-from anyspv.transforms.decisions import is_multi_target
 from anyspv.transforms.link.conditions import Condition
 from anyspv.transforms.merge import compact_ids, merge_equal
 from anyspv.transforms.needs import needs_of
 from anyspv.transforms.retarget import fit
+from anyspv.transforms.variants.decisions import is_multi_target
 
 BASE = 0
 

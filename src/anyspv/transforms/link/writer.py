@@ -11,17 +11,17 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.sections import LINE_OPS, VARIABLE_OPS
 from anyspv.transforms import layout
 from anyspv.transforms.dead_code import UseGraph
-from anyspv.transforms.decisions import EXTENSION, REGISTRY_NOTE, UNCONDITIONAL
 from anyspv.transforms.declarations import restate_interfaces
 from anyspv.transforms.editor import Editor
 from anyspv.transforms.link.features import feature_presence
-from anyspv.transforms.link.guards import Guards
+from anyspv.transforms.link.predicates import Guards
 from anyspv.transforms.link.presence import ALWAYS, Presence, Reach, Rivalry, alternatives, under
 from anyspv.transforms.link.sharing import first_equals, parts_of
 from anyspv.transforms.link.symbols import Symbols, listed
 from anyspv.transforms.link.units import BASE, Combined
 from anyspv.transforms.merge import compact_ids
 from anyspv.transforms.needs import DECLARING_OPS
+from anyspv.transforms.variants.decisions import EXTENSION, REGISTRY_NOTE, UNCONDITIONAL
 
 _CONDITIONAL = {plain: conditional for conditional, plain in UNCONDITIONAL.items()}
 _OPENING_OPS = {Op.Function, Op.FunctionParameter, Op.Label, *VARIABLE_OPS, *LINE_OPS}

@@ -1,1 +1,1 @@
-"""Launch the code of `anyspv.codegen.checks`, and raise what it reports as a KernelFault."""
+"""Launch the code of `anyspv.codegen.checked`, and raise what it reports as a KernelFault."""

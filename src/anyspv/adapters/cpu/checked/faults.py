@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from anyspv.codegen.checks.protocol import ITEM_BITS, RIVAL_VERBS, Fault, Home, Owner, Record, Site, parameter_at
+from anyspv.codegen.checked.protocol import ITEM_BITS, RIVAL_VERBS, Fault, Home, Owner, Record, Site, parameter_at
 from anyspv.codegen.ir import signed
 from anyspv.errors import KernelFault
 from anyspv.llvm.kernel import translate_kernel
@@ -28,7 +28,7 @@ def _unravel(index: int, sizes: Sequence[int]) -> list[int]:
 
 @dataclass
 class Scene:
-    """One part of a launch, with the `words` of `ranges.range_parts`."""
+    """One part of a launch, with the `words` of `tiling.range_parts`."""
 
     module: Module
     signature: Signature

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Span
-from anyspv.adapters.cpu import memory, ranges
+from anyspv.adapters.cpu import memory, tiling
 from anyspv.adapters.cpu.checked import arrays
 from anyspv.adapters.cpu.checked.faults import Scene
 from anyspv.adapters.cpu.program import CpuProgram, Finished
@@ -18,9 +18,9 @@ from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, Job, LoadedCode, job, l
 from anyspv.adapters.launching import PrintBuffer
 from anyspv.codegen.abi.form import cached
 from anyspv.codegen.abi.layout import WORD, Layout
-from anyspv.codegen.checks import protocol
-from anyspv.codegen.checks.compiler import compile_checked
-from anyspv.codegen.checks.protocol import Checks, Entry, Home, Owner, Record
+from anyspv.codegen.checked import protocol
+from anyspv.codegen.checked.compiler import compile_checked
+from anyspv.codegen.checked.protocol import Checks, Entry, Home, Owner, Record
 from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT, Plan
 from anyspv.codegen.cpu.target import host_target
 from anyspv.spirv.signature import Signature
@@ -89,9 +89,9 @@ class CheckedKernel:
         found.sort(key=lambda entry: not entry[0].read_only)
         return [Entry(owner.word, base, size) for owner, base, size in found]
 
-    def _sizes(self, arguments: Arguments) -> ranges.Words:
+    def _sizes(self, arguments: Arguments) -> tiling.Words:
         """Of the object behind each pointer argument."""
-        sizes: ranges.Words = {name: 0 for name in self._form.layout.words if name.startswith("size.")}
+        sizes: tiling.Words = {name: 0 for name in self._form.layout.words if name.startswith("size.")}
         for offset in self._form.layout.local_arguments:
             (sizes[f"size.{offset}"],) = _WORD.unpack_from(arguments.block, offset)
         return sizes | {f"size.{offset}": span.nbytes for offset, span in arguments.spans.items()}
@@ -120,8 +120,8 @@ class CheckedKernel:
         deadline, elapsed = time.monotonic() + self._time_limit, 0
         keep = (self, arguments, live, table, report_buffer)
         try:
-            for words in map(dict, ranges.range_parts(grid)):
-                units = ranges.divide(plan, layout, words | extras, extras["shadow_end"], self._pool.threads)
+            for words in map(dict, tiling.range_parts(grid)):
+                units = tiling.divide(plan, layout, words | extras, extras["shadow_end"], self._pool.threads)
                 prepared = job(code, block + units.record, units.scratch_size, units.total)
                 in_time = self._watch(_runner().submit(self._run, prepared, keep), report, deadline)
                 if report[protocol.RECORDED] or not in_time:

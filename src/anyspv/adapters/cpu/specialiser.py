@@ -1,0 +1,125 @@
+"""The compiled forms of one kernel, and the choice of what to specialise on."""
+
+import logging
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from anyspv.adapters.base import Options
+from anyspv.adapters.cpu.threads import LoadedCode, load_kernel
+from anyspv.adapters.cpu.tiling import sizes_of_groups
+from anyspv.codegen.abi import form as forms
+from anyspv.codegen.abi.form import Facts, Form
+from anyspv.codegen.abi.layout import Layout, lay_out
+from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SCRATCH_ALIGNMENT, Plan
+from anyspv.codegen.cpu.target import host_target
+from anyspv.spirv.module import Module
+from anyspv.spirv.signature import Signature
+
+if TYPE_CHECKING:
+    from anyspv.llvm.kernel import KernelCode
+
+log = logging.getLogger(__name__)
+
+MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes nothing
+MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
+PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
+LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
+LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how long optimising that many takes
+MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
+
+
+@dataclass(eq=False)
+class LoadedForm:
+    offered: Facts
+    assumed: Facts  # those of the facts offered that the code relies on
+    plan: Plan
+    layout: Layout
+    code: LoadedCode
+    seconds: float  # that compiling it again would take
+    spent_ns: int = 0  # running, since `promote` last looked
+    lately: Facts | None = None  # what held for all those launches
+
+    def note(self, facts: Facts, nanoseconds: int) -> bool:
+        """Count a launch. Returns whether launches have now taken long enough to pay for compiling again."""
+        if facts is not self.lately:
+            self.lately = facts if self.lately is None else facts & self.lately
+        self.spent_ns += nanoseconds
+        return self.spent_ns > PAYBACK * 1e9 * self.seconds
+
+
+def likely_to_last(facts: Facts) -> Facts:
+    """Leave out the scalars and the size of the range, except where a dimension is unused."""
+
+    def lasts(key: str | int, value: int) -> bool:
+        if isinstance(key, int):
+            return False
+        return value == {"global_size": 1, "global_offset": 0}.get(key.partition(".")[0], value)
+
+    return frozenset(fact for fact in facts if lasts(*fact))
+
+
+class Specialiser:
+    """Optimistic at first: assume all that is true of a launch, then give up whatever turns out to change."""
+
+    def __init__(self, module: Module, signature: Signature, options: Options) -> None:
+        self.module, self.signature, self.options = module, signature, options
+        self.compiled: list[LoadedForm] = []
+        self._guesses = self._promotions = 0
+
+    @cached_property
+    def _code(self) -> "KernelCode":
+        from anyspv.llvm.kernel import translate_kernel
+
+        return translate_kernel(self.module, self.signature.name)
+
+    def serving(self, facts: Facts, items: int) -> LoadedForm:
+        """The most specialised form that is right for a launch."""
+        if fitting := [form for form in self.compiled if form.assumed <= facts]:
+            return max(fitting, key=lambda form: (not form.plan.draft, len(form.assumed)))
+        self._guesses += 1
+        if self._guesses > MAX_GUESSES:
+            return self.compile(frozenset())
+        if self.compiled:
+            return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts))
+        return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts))
+
+    def promote(self, form: LoadedForm) -> bool:
+        """Compile for what the form's recent launches had in common, if that is news."""
+        facts, form.lately, form.spent_ns = form.lately, None, 0
+        if not facts or (facts <= form.offered and not form.plan.draft) or self._promotions >= MAX_PROMOTIONS:
+            return False
+        if any(facts == other.offered and not other.plan.draft for other in self.compiled):
+            return False
+        self._promotions += 1
+        self.compile(facts, may_draft=False)
+        return True
+
+    def compile(self, facts: Facts, may_draft: bool = True) -> LoadedForm:
+        key = (
+            "cpu",
+            self.module.digest,
+            self.signature.name,
+            *map(repr, (self.options, host_target(), sorted(facts, key=repr))),
+        )
+        if not (kept := forms.fetch(key) or (forms.fetch((*key, "draft")) if may_draft else None)):
+            kept = self._generate(facts, may_draft)
+            forms.store((*key, "draft") if kept.details["plan"].draft else key, kept)
+        plan, seconds = Plan.from_json(kept.details["plan"]), kept.details["seconds"]
+        self.compiled.append(LoadedForm(facts, kept.assumed, plan, kept.layout, load_kernel(kept.code), seconds))
+        return self.compiled[-1]
+
+    def _generate(self, facts: Facts, may_draft: bool) -> Form:
+        from anyspv.codegen.cpu.compiler import generate, machine_code
+
+        started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
+        text, plan, assumed, _ = generated = generate(self._code, self.signature, facts, target, self.options.width)
+        bulk = text.count("\n") / LARGE_CODE
+        draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
+        code = machine_code(generated, target, place, level=0 if draft else 2)
+        seconds = time.perf_counter() - started
+        log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
+        seconds += LARGE_CODE_SECONDS * bulk**2 if draft else 0
+        layout = lay_out(self.signature, LAUNCH_WORDS, plan.local_bytes, SCRATCH_ALIGNMENT, self._code.formats)
+        return Form(code, layout, assumed, {"plan": plan._replace(draft=draft), "seconds": seconds})

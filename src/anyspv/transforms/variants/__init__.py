@@ -1,0 +1,1 @@
+"""Specialise a module: freeze its constants, and choose among its function variants."""
