@@ -12,10 +12,11 @@ from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.entry import ENTRY_SYMBOL, define_entry
 from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.ir.reader.function import read_function
+from anyspv.llvm.defining import Primitives, define_primitives
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.parser import parse
 from anyspv.llvm.ir.printer import module_text
-from anyspv.llvm.primitives import KERNEL_SYMBOL, Primitives, define_primitives
+from anyspv.llvm.primitives import KERNEL_SYMBOL
 from anyspv.spirv.signature import Signature
 from anyspv.stack import on_deep_stack
 

@@ -6,6 +6,7 @@
 import json
 import pkgutil
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 Version = tuple[int, int]
@@ -19,6 +20,20 @@ class Slot(NamedTuple):
     quantifier: str  # "" once, "?" optional, "*" any number of times
 
 
+@cache
+def _operands(text: str) -> tuple[bool, bool, tuple[Slot, ...]]:
+    """Whether there is a result type and a result, and the other operands. Most rows share theirs with many."""
+    words = text.split()
+    has_type, has_result = "IdResultType" in words, "IdResult" in words
+    rest = words[has_type + has_result :]
+    return (
+        has_type,
+        has_result,
+        tuple(Slot(word[:-1], word[-1]) if word[-1] in "?*" else Slot(word, "") for word in rest),
+    )
+
+
+@cache
 def _version(text: str | None) -> Version | None:
     if text is None or text == "None":
         return None
@@ -62,18 +77,16 @@ class Kind:
         self.by_name: dict[str, Enumerant] = {}
         _KINDS_BY_PATH[path] = self
         for name, value, operands, extras in rows:
-            member = self._member(name, value, operands.split(), extras)
+            member = self._member(name, value, operands, extras)
             self.by_value.setdefault(value, member)
             for spelling in (name, *member.aliases):
                 self.by_name[spelling] = member
                 setattr(self, spelling.removeprefix("Op") if path == "Op" else spelling, member)
 
-    def _member(self, name: str, value: int, operands: list[str], extras: Mapping[str, Any]) -> Enumerant:
+    def _member(self, name: str, value: int, operands: str, extras: Mapping[str, Any]) -> Enumerant:
         member = Enumerant(value)
         member.name, member.kind = name, self
-        member.has_type, member.has_result = "IdResultType" in operands, "IdResult" in operands
-        rest = operands[member.has_type + member.has_result :]
-        member.slots = tuple(Slot(text[:-1], text[-1]) if text[-1] in "?*" else Slot(text, "") for text in rest)
+        member.has_type, member.has_result, member.slots = _operands(operands)
         member.aliases = tuple(extras.get("aliases", ()))
         member.capabilities = tuple(extras.get("capabilities", ()))
         member.extensions = tuple(extras.get("extensions", ()))

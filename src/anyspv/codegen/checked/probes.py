@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 
 from anyspv.codegen.checked.protocol import Owner, program_variables
 from anyspv.codegen.ir.reader.layout import size_of
+from anyspv.llvm.defining import define_inlined
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import NOTHING, Builder
 from anyspv.llvm.ir.constants import FALSE, TRUE, constant
@@ -22,7 +23,7 @@ from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import lanes, space_of, suffix, width
 from anyspv.llvm.kernel import KernelCode, builtins
 from anyspv.llvm.kernel.positions import Position
-from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, PRIVATE, PURE, define_inlined
+from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, PRIVATE, PURE
 from anyspv.spirv.grammar import MemoryAccess, Op
 from anyspv.spirv.module import Module
 

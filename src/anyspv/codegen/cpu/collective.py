@@ -8,11 +8,11 @@ from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.ir import Node
+from anyspv.llvm.defining import combine
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import from_bits
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import lanes
-from anyspv.llvm.primitives import combine
 
 # From an atomicrmw's name for an operation to the name in llvm/primitives.py.
 _GROUP_NAMES = {"min": "smin", "max": "smax"}

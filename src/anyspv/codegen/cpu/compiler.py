@@ -1,7 +1,7 @@
 """From a translated kernel to machine code for a CPU."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -17,9 +17,11 @@ from anyspv.codegen.frontend import optimise, to_kernel_ir
 from anyspv.codegen.ir import cfg
 from anyspv.codegen.ir.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
-from anyspv.llvm.kernel import KernelCode, Uses
 from anyspv.spirv.signature import Signature
 from anyspv.stack import on_deep_stack
+
+if TYPE_CHECKING:  # the thread pool needs `finish`, and no translator
+    from anyspv.llvm.kernel import KernelCode, Uses
 
 Output = Literal["object", "assembly", "llvm"]
 
@@ -41,7 +43,7 @@ class Generated(NamedTuple):
     has_assembly: bool
 
 
-def _simplify(code: KernelCode, signature: Signature, space: Space) -> ir.Function:
+def _simplify(code: "KernelCode", signature: Signature, space: Space) -> ir.Function:
     def with_unaliased(offsets: list[int]) -> ir.Function:
         integers = {offset: value for offset, value in space.facts.items() if isinstance(offset, int)}
         return to_kernel_ir(code.module, signature, space.primitives(), integers, offsets)
@@ -63,7 +65,7 @@ def _may_wait(function: ir.Function) -> bool:
     return any(node.op == "fence" or (node.op in ir.MEMORY and node.has_effect and node in used) for node in looping)
 
 
-def _space(uses: Uses, facts: Mapping[str | int, int], subgroup_size: int) -> Space:
+def _space(uses: "Uses", facts: Mapping[str | int, int], subgroup_size: int) -> Space:
     primitives = uses.primitives
     space = choose_space(facts, primitives, uses.local_memory, subgroup_size)
     if space.grouped or any(name.startswith(_ABOUT_GROUPS) for name in primitives):
@@ -74,7 +76,7 @@ def _space(uses: Uses, facts: Mapping[str | int, int], subgroup_size: int) -> Sp
 
 
 def generate(
-    code: KernelCode, signature: Signature, facts: Facts, target: Target, width: int | None = None
+    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None = None
 ) -> Generated:
     """Vectorise a translated kernel for launches of which `facts` hold."""
     space = _space(code.uses, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)

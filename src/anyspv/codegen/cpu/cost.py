@@ -179,7 +179,7 @@ def _stretches(function: Function, shapes: Uniformity, target: Target, extent: i
         for block in blocks:
             scalar_work += SCALAR * bool(block.condition)
             if block.condition and shapes[block.condition].varying:
-                work.add(shapes[block.condition].by_row, fixed=1, per_lane=3 * VECTOR / target.shapes)
+                work.add(shapes[block.condition].by_row, fixed=1, per_lane=3 * VECTOR / target.lanes)
         # Across a barrier a loop's values are in memory, and its passes are far apart.
         tight = loop is not None and not any(map(is_barrier, nodes))
         diverges = loop is not None and any(
@@ -196,13 +196,13 @@ def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target
     """For each work-item."""
     if width == 1:
         return sum(stretch.runs * max(stretch.scalar_work, stretch.latency) for stretch in stretches)
-    total, shapes = 0.0, max(width, target.shapes)
+    total, shapes = 0.0, max(width, target.lanes)
     for stretch in stretches:
         spilled = max(0.0, stretch.registers.total(shapes, rows) - (target.registers - 2))
         time = max(stretch.work.total(shapes, rows) + SPILL * spilled, stretch.latency)
         # A pack goes round until its last lane is done.
         total += stretch.runs * time * (1 + 0.15 * log2(width * rows) if stretch.diverges else 1)
-    return total / (width * rows) * (1 + CODE_GROWTH * log2(shapes * rows / target.shapes))
+    return total / (width * rows) * (1 + CODE_GROWTH * log2(shapes * rows / target.lanes))
 
 
 def is_faster_scalar(region: Function, shapes: Uniformity, target: Target) -> bool:
@@ -236,8 +236,8 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
     estimates = {}
     for axes in orders:
         along, across = space.extents[axes[0]], space.extents[axes[1]]
-        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.shapes):
-            if wide < target.shapes and not (along and along < 2 * target.shapes):
+        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.lanes):
+            if wide < target.lanes and not (along and along < 2 * target.lanes):
                 continue  # part of a register only pays where it fits the range better
             shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
             stretches = list(_stretches(function, shapes, target, along))
@@ -245,7 +245,7 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
             # Otherwise rows only multiply the streams that the prefetcher must follow.
             stacks = across and ((along and along <= wide) or reuses_across_rows(function, shapes))
             for rows in (1, 2, 4, 8) if stacks else (1,):
-                if wide * rows <= min(64, in_flight * target.shapes):
+                if wide * rows <= min(64, in_flight * target.lanes):
                     waste = _waste(along, wide) * _waste(across, rows)
                     estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
     best = min(estimates, key=estimates.__getitem__)

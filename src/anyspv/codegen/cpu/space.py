@@ -10,11 +10,12 @@ from functools import cached_property, partial
 from math import prod
 
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SMALL_RANGE
+from anyspv.llvm.defining import Primitives
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import pointer
-from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE, PURE, Primitives
+from anyspv.llvm.primitives import GLOBAL, LOCAL, PRIVATE, PURE
 
 _LARGEST = (1 << 63) - 2
 _LARGEST_GROUP = 1 << 16

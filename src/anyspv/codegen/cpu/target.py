@@ -20,7 +20,7 @@ class Target:
     vector_bits: int
 
     @property
-    def shapes(self) -> int:
+    def lanes(self) -> int:
         """32-bit values in a vector register."""
         return self.vector_bits // 32
 

@@ -75,22 +75,32 @@ class _Analysis:
 
     def run(self) -> Uniformity:
         """Start from "everything is uniform" and give that up only where forced."""
-        shapes, changed = self.shapes, True
-        while changed:
-            changed = False
-            joined = [self.joins(test) for test in (lambda s: s.by_lane, lambda s: s.by_row, lambda s: s.by_pack)]
-            for block in self.function.blocks:
-                arrivals = Shape(None if block in joined[0] else 0, False, block in joined[1], block in joined[2])
-                for node in block.nodes():
-                    shape = self.phi(node, arrivals) if node.op == "phi" else self.shape(node)
-                    old = shapes.known.get(node)
-                    if old != shape and (shape := shape.merged(old or shape)) != old:
-                        shapes.known[node], changed = shape, True
+        shapes = self.shapes
+        while self.sweep():
+            pass
         shapes.observed = {node for node in shapes.observed if shapes[node].guarded}
         shapes.waiting = linearise.find_waiting(
             self.function.blocks, set(filter(shapes.diverges, self.function.blocks))
         )
         return shapes
+
+    def sweep(self) -> bool:
+        """Returns whether any shape changed. Operands come before their users, except those of a phi."""
+        known, changed, moved = self.shapes.known, False, set[Node]()
+        joined = [self.joins(test) for test in (lambda s: s.by_lane, lambda s: s.by_row, lambda s: s.by_pack)]
+        for block in self.function.blocks:
+            arrivals = Shape(None if block in joined[0] else 0, False, block in joined[1], block in joined[2])
+            for node in block.nodes():
+                old = known.get(node)
+                if old is not None and node.op != "phi" and moved.isdisjoint(node.args):
+                    continue
+                before = old, self.alignments.get(node), self.depths.get(node)
+                shape = self.phi(node, arrivals) if node.op == "phi" else self.shape(node)
+                if old != shape and (shape := shape.merged(old or shape)) != old:
+                    known[node], changed = shape, True
+                if before != (known[node], self.alignments.get(node), self.depths.get(node)):
+                    moved.add(node)
+        return changed
 
     def joins(self, differs: Callable[[Shape], bool]) -> set[Block]:
         blocks = self.function.blocks

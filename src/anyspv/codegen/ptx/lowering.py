@@ -6,6 +6,7 @@ from anyspv.codegen.abi.layout import end_to_end
 from anyspv.codegen.ir.reader.layout import size_of
 from anyspv.codegen.ptx.layout import LOCAL_ALIGNMENT
 from anyspv.codegen.ptx.primitives import LAUNCH, nvptx_primitives
+from anyspv.llvm.defining import define_primitives
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import constant, expression
@@ -13,7 +14,7 @@ from anyspv.llvm.ir.edit import prepend_argument, prepend_parameter, repeat, ret
 from anyspv.llvm.ir.model import Value, Variable
 from anyspv.llvm.ir.types import array, pointer
 from anyspv.llvm.kernel import KernelCode
-from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, LOCAL, WHOLE, define_primitives
+from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, LOCAL, WHOLE
 from anyspv.spirv.types import align_up
 
 MAX_STATIC_SHARED_BYTES = 48 << 10

@@ -6,11 +6,12 @@ from functools import partial
 from anyspv.codegen.ptx.layout import word_offset
 from anyspv.codegen.ptx.warps import special_register, warp_primitive
 from anyspv.environments.cuda import WARP_SIZE
+from anyspv.llvm.defining import Primitives
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import pointer
-from anyspv.llvm.primitives import GLOBAL, LOCAL, PER_DIMENSION, PRIVATE, Primitives
+from anyspv.llvm.primitives import GLOBAL, LOCAL, PER_DIMENSION, PRIVATE
 
 LAUNCH = Value("ptr", "%anyspv.launch")
 

@@ -1,12 +1,12 @@
 """The sub-group primitives, on warps. `mask` has a bit for each lane that takes part."""
 
 from anyspv.environments.cuda import WARP_SIZE
+from anyspv.llvm.defining import combine
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import FALSE, constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import as_integers, vector, width
 from anyspv.llvm.kernel.builtins import linear
-from anyspv.llvm.primitives import combine
 
 
 def special_register(f: Builder, name: str) -> Value:

@@ -1,6 +1,7 @@
 """Functions, calls and returns. An aggregate result goes through a hidden first parameter."""
 
 from anyspv.llvm.data import import_name
+from anyspv.llvm.defining import define_inlined
 from anyspv.llvm.ir.builder import NOTHING
 from anyspv.llvm.ir.constants import zero
 from anyspv.llvm.ir.model import Value
@@ -8,7 +9,7 @@ from anyspv.llvm.kernel.imports import call_import
 from anyspv.llvm.kernel.unit import TranslationUnit
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
-from anyspv.llvm.primitives import MARKER, define_inlined
+from anyspv.llvm.primitives import MARKER
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, Op
 from anyspv.spirv.index import Function
 from anyspv.spirv.instruction import Id, Instruction

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from anyspv.errors import UnsupportedError
+from anyspv.llvm.defining import combine
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import constant, zero
 from anyspv.llvm.ir.model import Value
@@ -13,7 +14,7 @@ from anyspv.llvm.kernel import builtins
 from anyspv.llvm.kernel.atomics import group_barrier, is_workgroup
 from anyspv.llvm.kernel.unit import unit_of
 from anyspv.llvm.lowering.body import Body, Handlers
-from anyspv.llvm.primitives import COLLECTIVE, LOCAL, WHOLE, combine
+from anyspv.llvm.primitives import COLLECTIVE, LOCAL, WHOLE
 from anyspv.spirv.grammar import GroupOperation, Op
 from anyspv.spirv.instruction import Instruction
 

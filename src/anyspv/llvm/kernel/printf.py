@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from anyspv.errors import UnsupportedError
 from anyspv.llvm import printing
 from anyspv.llvm.data import Address, read_variable
+from anyspv.llvm.defining import define_inlined
 from anyspv.llvm.ir.constants import constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import is_float, is_pointer, pointer
 from anyspv.llvm.kernel.builtins import dimensions
 from anyspv.llvm.kernel.unit import TranslationUnit, unit_of
 from anyspv.llvm.lowering.body import Body, is_aggregate
-from anyspv.llvm.primitives import GLOBAL, PURE, define_inlined
+from anyspv.llvm.primitives import GLOBAL, PURE
 from anyspv.spirv.instruction import Id
 
 _STRING_WORD = "@helper.string_word"

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.data import import_name, read_variable
+from anyspv.llvm.defining import define_inlined
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.constants import byte_array, constant
 from anyspv.llvm.ir.model import Value, Variable
@@ -14,7 +15,7 @@ from anyspv.llvm.kernel.builtins import builtin_value
 from anyspv.llvm.kernel.positions import Position, read_positions
 from anyspv.llvm.library import Library
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
-from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, MARKER, PRIVATE, PURE, define_inlined
+from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, MARKER, PRIVATE, PURE
 from anyspv.spirv.grammar import Enumerant, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
