@@ -10,6 +10,9 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -122,3 +125,26 @@ def test_saxpy_example(capsys):
 def test_module_matches_its_source(source):
     fresh = anyspv.load(compile_opencl(source.read_text(), "-fno-discard-value-names"))
     assert repr(fresh.kernels) == repr(anyspv.load(source.with_suffix(".spv")).kernels), "run examples/compile.sh"
+
+
+def test_the_example_rule_works_when_pasted(tmp_path):
+    (example,) = re.findall(r"```py\n(.*?)^ *```", PAGES["CONTRIBUTING.md"], re.MULTILINE | re.DOTALL)
+    package = shutil.copytree(Path(anyspv.__file__).parent, tmp_path / "anyspv")
+    with (package / "transforms/retarget/rules/integers.py").open("a") as file:
+        file.write(f"\n\n{textwrap.dedent(example)}")
+    script = """
+import numpy as np
+from support.fitting import assert_computes, uses
+a, b = np.uint32([[3, 0x12345678], [0x10005, 0xFFFFFFFF]])
+declared = uses("IntegerFunctions2INTEL", "SPV_INTEL_shader_integer_functions2")
+assert_computes(a * (b & 0xFFFF), "%r = OpUMul32x16INTEL %int %a %b", (a, b), "short-product", **declared)
+"""
+    paths = os.pathsep.join(map(str, [tmp_path, ROOT / "tests"]))
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": paths}, check=True)
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md", "docs/kernel-ir.md"])
+def test_the_source_files_named_exist(page):
+    named = re.findall(r"`((?:[a-z_]+/)+(?:[a-z_]+\.(?:py|sh))?)`", PAGES[page])
+    assert named
+    assert [path for path in named if not any((top / path).exists() for top in (ROOT, ROOT / "src/anyspv"))] == []
