@@ -66,3 +66,9 @@ COLLECTIVE: Final = "convergent nomerge nounwind willreturn memory(inaccessiblem
 BARRIER: Final = "convergent nomerge nounwind"
 MARKER: Final = "nomerge nounwind willreturn memory(inaccessiblemem: readwrite)"
 WHOLE: Final = '"whole"'
+
+
+def variable_id(name: str) -> int:
+    """The id that a variable is named after, or 0. LLVM adds suffixes when it inlines or splits one."""
+    number = name.removeprefix("%v").removeprefix("@local.").removeprefix("@constant.").partition(".")[0]
+    return int(number) if number.isdecimal() else 0

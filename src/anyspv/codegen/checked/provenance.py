@@ -4,7 +4,6 @@ That follows a pointer through arithmetic, casts and choices. One that comes out
 whose source is unknown, belongs to whatever it points into at that moment.
 """
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,11 +13,10 @@ from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checked.emitter import Emitter
 from anyspv.codegen.checked.protocol import Entry, Home, Owner, argument_owner
 from anyspv.codegen.ir import Block, Function, Node, const
-from anyspv.llvm.primitives import GENERIC, LOCAL
+from anyspv.llvm.primitives import GENERIC, LOCAL, variable_id
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
-_VARIABLE_ID = re.compile(r"(?:%v|@local\.|@constant\.)(\d+)(?:\..*)?")
 _CHOICES = ("phi", "select")
 
 
@@ -114,8 +112,8 @@ class Provenance:
     def _describe(self, leaf: Node) -> tuple[Owner, Node]:
         if leaf.op == "variable":
             home = Home.LOCAL if ir.space_of(leaf.type) == LOCAL else Home.PRIVATE
-            named, constant = _VARIABLE_ID.fullmatch(leaf.attr.name), leaf.attr.data is not None
-            owner = Owner(Home.CONSTANT if constant else home, int(named[1]) if named else 0, constant)
+            constant = leaf.attr.data is not None
+            owner = Owner(Home.CONSTANT if constant else home, variable_id(leaf.attr.name), constant)
             return owner, const("i64", leaf.attr.size)
         if (field := self._fields[leaf.attr]).kind == "bytes":
             return Owner(Home.ARGUMENT, field.offset, True), const("i64", field.size)
