@@ -3,7 +3,7 @@
 Types and most operations are spelled as in LLVM. What `Node.attr` holds:
 
     const       the bits, as an unsigned int (floats too; a pointer constant is an address)
-    param       the value's offset in the argument block
+    param       the value's offset in the launch block
     variable    a Variable; the node is its address
     phi         the predecessor for each of `args`
     icmp, fcmp  the predicate
@@ -11,6 +11,8 @@ Types and most operations are spelled as in LLVM. What `Node.attr` holds:
     intrinsic   the name without "llvm." and type suffixes, such as "fmuladd"
     primitive   the name without "anyspv.", such as "global_id.0" (see llvm/primitives.py)
     asm         LLVM's text from "asm" up to the arguments
+    save, restore   the slot: the node whose value passes a barrier (see cpu/regions.py)
+    set, get    the variable (see ssa.py)
 
 Arguments: `ptradd` takes a pointer and an i64 of bytes; `store` an address and a value; `atomicrmw` an address and
 a value; `cmpxchg` an address, the expected and the new value, and gives the old one.
