@@ -64,3 +64,14 @@ def test_script_needs_no_main_guard(tmp_path):
     script.write_text("from anyspv import process\nprint(process.call(abs, -3, what='abs', time_limit=60, keep='x'))")
     done = subprocess.run([sys.executable, "-X", "dev", script], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("3\n", "")
+
+
+def test_a_resident_process_may_write_to_a_closed_stream():
+    script = """
+import os
+from anyspv.process import Process
+os.close(2)
+process = Process(resident=True)
+print(process.call(eval, "__import__('ctypes').CDLL(None).write(2, b'noise', 5) and 7", {}, time_limit=30))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "7\n"

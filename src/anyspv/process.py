@@ -61,6 +61,9 @@ class Process:
             self._send(request)
             result, error = self._receive()
         except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._child.wait(_GRACE_SECONDS)
+            self._child.kill()  # it may be alive, and have sent nonsense
             status = self._child.wait()
             fate = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"ended its process with status {status}"
             raise EndedError(f"did not finish within {time_limit:g} s" if self.timed_out else fate) from None
@@ -173,6 +176,9 @@ def _end_after(seconds: float) -> None:
 
 
 def _serve(printed: int) -> None:
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # or the replies would take a closed stream's number
+        pass
+    os.close(spare)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(printed, 1)  # whatever native code prints must not mix with the replies
     with contextlib.suppress(ImportError):

@@ -175,3 +175,41 @@ def test_the_module_is_plain_and_valid():
     module, _ = translated()
     assert (module.version, module.extensions) == ((1, 0), frozenset())
     spirv_val(module)
+
+
+def marking(rest, body):
+    return f"""
+    target triple = "spir64"
+    {rest}
+    define spir_kernel void @k(ptr addrspace(1) %out, i32 %x) {{
+      {body}
+      store i32 %r, ptr addrspace(1) %out
+      ret void
+    }}""".encode()
+
+
+@pytest.mark.parametrize(
+    ("rest", "body"),
+    [
+        pytest.param(
+            "",
+            "%n = trunc i32 %x to i3\n%s = call i3 @llvm.uadd.sat.i3(i3 %n, i3 %n)\n"
+            "%full = icmp eq i3 %s, -1\n%r = select i1 %full, i32 5, i32 0",
+            id="a saturated odd integer equals its constant",
+        ),
+        pytest.param(
+            "@0 = internal alias i32 (i32), ptr @1\ndefine internal spir_func i32 @1(i32 %x) { ret i32 %x }",
+            "%r = call spir_func i32 @1(i32 %x)",
+            id="a numbered alias",
+        ),
+        pytest.param("declare void @unused(<vscale x 4 x i32>)", "%r = add i32 %x, 0", id="an unused foreign type"),
+    ],
+)
+def test_rare_ir_keeps_its_meaning(rest, body):
+    anyspv.build(marking(rest, body))["k"](out := np.zeros(1, np.int32), 5, global_size=1)
+    assert out[0] == 5
+
+
+def test_a_vendors_intrinsic_stays_an_import():
+    module = anyspv.to_spirv(marking("declare i32 @llvm.vendor.f(i32)", "%r = call i32 @llvm.vendor.f(i32 %x)"))
+    assert module.imports == {"llvm.vendor.f"}

@@ -1,15 +1,18 @@
 """LLVM's trap ends a work-item on every device, and raises KernelFault on those that anyspv generates code for."""
 
 from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 import pytest
+from support.apart import IN_PROCESS
 from support.devices import BOTH_WAYS, device_fixture
 from support.kernels import kernel
 from support.outside import spirv_val
 from support.source import built, llvm_ir
 
 import anyspv
+from anyspv.adapters.launching import PrintBuffer
 
 device = device_fixture(BOTH_WAYS)
 
@@ -118,3 +121,12 @@ def test_a_module_that_imports_the_trap(device):
 def test_a_library_that_traps_needs_the_extension():
     with pytest.raises(anyspv.UnsupportedError, match=r"--spirv-ext=\+SPV_KHR_abort"):
         anyspv.to_spirv(llvm_ir(THROW.replace("internal ", "")))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("vulkan", id=IN_PROCESS)], indirect=True)
+def test_an_interrupted_launch_leaves_no_trap_behind(device):
+    launch, out = anyspv.build(guarded("inline"), device)["k"], np.zeros(8, np.int64)
+    with mock.patch.object(PrintBuffer, "drain", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        launch(out, 4, global_size=8)
+    launch(out, 8, global_size=8)
+    assert out.all()

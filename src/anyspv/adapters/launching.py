@@ -41,10 +41,13 @@ class PrintBuffer:
         if formats:
             self._buffer = memory.allocate(printing.BUFFER_BYTES)
             self.address = self._buffer.address
-            self._clear()
 
-    def _clear(self) -> None:
-        self._memory.write(Span(self._buffer, 0, printing.HEADER_BYTES), memoryview(bytearray(printing.HEADER_BYTES)))
+    def clear(self) -> None:
+        """Before each launch, since the last may have been interrupted before it was drained."""
+        if self._formats:
+            self._memory.write(
+                Span(self._buffer, 0, printing.HEADER_BYTES), memoryview(bytearray(printing.HEADER_BYTES))
+            )
 
     def _read(self, start: int, nbytes: int) -> memoryview:
         self._memory.read(Span(self._buffer, start, nbytes), data := memoryview(bytearray(nbytes)))
@@ -53,12 +56,10 @@ class PrintBuffer:
     def drain(self, grid: Grid) -> None:
         """After a launch: show what it printed, and raise if it trapped."""
         claimed, flags = struct.unpack("<II", self._read(0, printing.HEADER_BYTES)) if self._formats else (0, 0)
-        if not (claimed or flags):
-            return
-        records = self._read(0, min(printing.HEADER_BYTES + claimed, printing.TRAP_START))
-        self._clear()
         if claimed:
-            show(printing.render(records, self._formats))
+            show(
+                printing.render(self._read(0, min(printing.HEADER_BYTES + claimed, printing.TRAP_START)), self._formats)
+            )
         if flags & printing.TRAPPED:
             ids = struct.unpack("<3Q", self._read(printing.TRAP_START, 24))[: grid.dimensions]
             raise KernelFault(

@@ -130,6 +130,8 @@ class CpuKernel:
         key = (grid, block, *map(_nbytes, spans.values()))
         elapsed = 0
         steps = self._launches.get(key) or _remember(self._launches, key, self._prepare(grid, block, spans))
+        if (printed := steps[0][0].printed).address:
+            printed.clear()
         try:
             for part, facts, prepared in steps:
                 form = self._latest = part.form
@@ -138,8 +140,8 @@ class CpuKernel:
                 if form.note(facts, part.last_ns):
                     self._ripe = form
         finally:
-            if part.printed.address:
-                part.printed.drain(grid)
+            if printed.address:
+                printed.drain(grid)
         return Finished(elapsed)
 
 

@@ -63,4 +63,4 @@ class CudaAdapter:
     def load(self, module: Module, options: Options) -> LoadedProgram:
         from anyspv.adapters.cuda.kernel import CudaProgram
 
-        return CudaProgram(self, self.context, self.architecture, self.shared_bytes, module)
+        return CudaProgram(self, lambda: self.context, self.architecture, self.shared_bytes, module)

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from anyspv.adapters.base import Arguments, Grid, Memory, Size
@@ -70,7 +70,7 @@ class CudaKernel:
     def _function(self, promises: Promises) -> Function:
         if promises not in self._functions:
             form = compile_kernel(self._program.module, self._signature.name, self._program.architecture, promises)
-            self._functions[promises] = Function(self._program.context, form, self._program.shared_bytes)
+            self._functions[promises] = Function(self._program.context(), form, self._program.shared_bytes)
         return self._functions[promises]
 
     def compile(self) -> None:
@@ -105,9 +105,10 @@ class CudaKernel:
                 cause, place=f"kernel {self._signature.name}", remedy="use smaller work-groups or tiles"
             )
         printed = self._printed or PrintBuffer(self._program.memory, function.layout.formats, self._signature.name)
-        self._printed, context = printed, self._program.context
+        self._printed, context = printed, self._program.context()
         addresses = {"program_data": self._program.data.address, "print_buffer": printed.address}
         offsets = [parameter["offset"] for parameter in function.details["parameters"]]
+        printed.clear()
         with context.current():
             completion = CudaCompletion(context)
             driver.call("cuEventRecord", completion.start, context.stream)
@@ -124,7 +125,7 @@ class CudaKernel:
 @dataclass
 class CudaProgram:
     memory: Memory
-    context: driver.Context
+    context: Callable[[], driver.Context]  # opened only when a kernel needs it
     architecture: str
     shared_bytes: int  # the most that a block may have
     module: Module

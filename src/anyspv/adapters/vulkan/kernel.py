@@ -116,6 +116,7 @@ class VulkanKernel:
             "print_buffer": self._printed.address,
         }
         records = dispatch.dispatches(layout, grid, local_size, device.max_group_count, addresses)
+        self._printed.clear()
         submission = self._submit(pipeline, [(groups, block + record) for groups, record in records])
         self._printed.drain(grid)
         return submission

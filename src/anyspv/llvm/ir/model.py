@@ -134,13 +134,14 @@ class Variable(NamedTuple):
 
 @dataclass(slots=True)
 class Module:
-    """Variables and functions go by their symbols. `header` and `trailer` are lines that nothing here looks into."""
+    """Variables and functions go by their symbols. The lists are of lines that nothing here looks into."""
 
     header: list[str] = field(default_factory=list)  # the target
     structs: dict[str, str] = field(default_factory=dict)  # the body of each named one
     variables: dict[str, Variable] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)  # aliases, and declarations that the model has no form for
     functions: dict[str, Function] = field(default_factory=dict)
-    trailer: list[str] = field(default_factory=list)  # aliases, groups of attributes, and metadata
+    trailer: list[str] = field(default_factory=list)  # groups of attributes, and metadata
 
     def definitions(self) -> list[Function]:
         return [function for function in self.functions.values() if function.blocks]

@@ -296,7 +296,7 @@ def _variable(line: _Line) -> Variable:
 
 
 def parse(text: str) -> Module:
-    """Raises ValueError for a function whose signature the model has no form for."""
+    """Raises ValueError for a definition whose signature the model has no form for."""
     module = Module()
     weights = {node: (int(yes), int(no)) for node, yes, no in _WEIGHTS.findall(text)}
     for item in _ITEM.findall(text):
@@ -314,7 +314,7 @@ def parse(text: str) -> Module:
             else:
                 (module.trailer if item.startswith(("!", "attributes ")) else module.header).append(item)
         except _UnknownError:
-            if item[0] != "@":
+            if not item.startswith(("@", "declare ")):
                 raise ValueError(item.partition("\n")[0]) from None
-            module.trailer.append(item)
+            module.others.append(item)
     return module

@@ -124,6 +124,7 @@ def module_text(module: Module) -> str:
         module.header,
         [f"{name} = type {body}" for name, body in module.structs.items()],
         map(_variable_text, module.variables.values()),
+        module.others,
         map(function_text, module.functions.values()),
         module.trailer,
     ]

@@ -58,6 +58,7 @@ def _refusing(what: str) -> Iterator[None]:
         yield
     except RuntimeError as error:
         details = re.sub(r"^LLVM .* parsing error\n(<string>:(?=\d))?", lambda m: "line " if m[1] else "", str(error))
+        details = details.replace(f"@{DISGUISE}", "@")
         remedy = f"give valid IR from LLVM {_llvm().llvm_version_info[0]} or older"
         raise InvalidModuleError(f"{what}: {details.strip()[:2000]}", remedy=remedy) from None
 

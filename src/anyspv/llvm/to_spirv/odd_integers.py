@@ -142,6 +142,11 @@ def _rewrite(f: Builder, inst: Instruction) -> Value | None:
     return None
 
 
+def _has_odd_integer(function: ll.Function) -> bool:
+    signature = (function.type, *(parameter.type for parameter in function.parameters))
+    return any(is_odd(part) for type_ in signature for part in nested(type_))
+
+
 def _extend_parameters(module: ll.Module, kernel: ll.Function) -> None:
     """A kernel's caller knows nothing of how its odd integers are held."""
     f = Builder(module, "anyspv.given.")
@@ -165,6 +170,6 @@ def widen_integers(module: ll.Module) -> None:
     for symbol, function in list(module.functions.items()):
         if "spir_kernel" in function.flags and function.blocks:
             _extend_parameters(module, function)
-        elif symbol.startswith("@llvm."):  # the name has the old types, and LLVM declares those in use by itself
-            del module.functions[symbol]
+        elif symbol.startswith("@llvm.") and _has_odd_integer(function):
+            del module.functions[symbol]  # its calls are gone, and its name would not fit its new types
     retype(module, widened)

@@ -119,6 +119,7 @@ class CheckedKernel:
         }
         deadline, elapsed = time.monotonic() + self._time_limit, 0
         keep = (self, arguments, live, table, report_buffer)
+        printed.clear()
         try:
             for words in map(dict, tiling.range_parts(grid)):
                 units = tiling.divide(plan, layout, words | extras, extras["shadow_end"], self._pool.threads)
