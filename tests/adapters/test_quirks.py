@@ -14,7 +14,7 @@ from support.source import built, llvm_ir
 import anyspv
 from anyspv.environments.model import KNOWN_QUIRKS
 from anyspv.spirv.disassembler import disassemble
-from anyspv.transforms.flow.meetings import guarded_barrier_branches
+from anyspv.transforms.flow.meetings import guarded_barrier_branches, nested_barrier_branches
 
 device = device_fixture()
 driver = device_fixture(["opencl:intel", "opencl:portable", "ur:intel"])
@@ -252,3 +252,29 @@ def test_large_private_arrays_get_small_work_groups(name, count, waits):
 def test_a_private_array_that_cannot_fit_is_refused(name, count):
     with pytest.raises(anyspv.UnsupportedError, match="private"):
         built(private_array(count, True), open_device(name))(np.zeros(1, "i4"), 1, global_size=1)
+
+
+READ = "total ^= ring[(me + 5) % 16];"
+NESTING = {
+    f"switch (n) {{ case 2: {WAIT} case 3: {READ} }}": True,
+    f"if (n > 1) {{ if (n & 1) {WAIT} {READ} }}": True,
+    f"if (n > 1) {{ {WAIT} {READ} }}": False,
+    f"if (n > 1) for (int trip = 0; trip < n; trip++) {{ {WAIT} {READ} }}": False,
+}
+
+
+@pytest.mark.parametrize("statements", NESTING)
+def test_a_conditional_barrier_within_another_condition(device, statements):
+    source = f"""kernel void k(global int *out, int n) {{
+        local int ring[16];
+        int me = get_local_id(0), total = 64 * me;
+        ring[me] = me; {WAIT} {statements} {WAIT} out[me] = total;
+    }}"""
+    assert bool(nested_barrier_branches(anyspv.load(compile_opencl(source, "-O0")))) == NESTING[statements]
+    assert all(agree(source, "-O0", device, np.zeros(16, np.int32), n, global_size=16, local_size=16) for n in (2, 3))
+
+
+@pytest.mark.parametrize("seed", [67, 212], ids=["crashed", "was wrong"])
+def test_pocl_with_nested_barriers(seed):
+    open_device("opencl:portable")
+    assert mismatch_on_driver(seed, "opencl:portable") is None

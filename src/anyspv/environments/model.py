@@ -15,6 +15,7 @@ KNOWN_QUIRKS = (
     "missing-sizeof",
     "bytewise-copy-logical",
     "guarded-barriers",
+    "nested-barriers",
     "shared-negation",
     "private-pointer-phi",
     "struct-arguments",

@@ -49,7 +49,7 @@ POCL = "Portable Computing Language"
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
     "Intel": (*_COMMON_QUIRKS, "shared-negation", "private-pointer-phi", "struct-arguments", "source-language"),
-    POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "missing-broadcast"),
+    POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "nested-barriers", "missing-broadcast"),
 }
 
 

@@ -80,6 +80,32 @@ class _Barriers:
                 if sum(map(len, following)) > len(set().union(*following)):
                     yield branch
 
+    def nesting_branches(self, function: Function) -> Iterator[Instruction]:
+        """Those that lead, before their join, to a block that one way reaches by a barrier and another by none."""
+        edges, after, barriers = edges_of(function), post_dominators_of(function), self.blocks(function, self.meeting)
+        order = {
+            label: n for n, label in enumerate(graph.reverse_postorder([function.blocks[0].label], edges.__getitem__))
+        }
+        forward = {label: [target for target in edges[label] if order[target] > order[label]] for label in order}
+        unbarred = forward | dict.fromkeys(barriers, ())
+        # A latch that does nothing is harmless, and lockstep leaves one.
+        idle = {label for label, body in function.blocks if body[0].op is Op.Branch and not forward.get(label)}
+        for block in function.blocks:
+            if len(ways := set(forward.get(block.label, ()))) > 1:
+                join = after.get(block.label, NO_ID)
+                inside = graph.reach(forward, ways, stop=join) - {join} - idle
+                past = graph.reach(forward, [to for label in inside & barriers for to in forward[label]], stop=join)
+                if inside & past & graph.reach(unbarred, ways, stop=join):
+                    yield terminator(block)
+
+
+def nested_barrier_branches(module: Module) -> list[Instruction]:
+    """The outer branch of `if (a) { if (b) barrier(); more(); }`, even if all work-items agree on both."""
+    if not meetings(module, Scope.Workgroup):
+        return []
+    barriers = _Barriers(CallGraph(module))
+    return [branch for name in sorted(barriers.meeting) for branch in barriers.nesting_branches(module.functions[name])]
+
 
 def guarded_barrier_branches(module: Module) -> list[Instruction]:
     """The branches at which work-items may part ways, although a barrier lies before the place where they join.

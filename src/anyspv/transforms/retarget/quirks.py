@@ -10,7 +10,12 @@ from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.flow.body import is_by_value
 from anyspv.transforms.flow.calls import CallGraph
-from anyspv.transforms.flow.meetings import guarded_barrier_branches, meetings, partial_subgroup_meetings
+from anyspv.transforms.flow.meetings import (
+    guarded_barrier_branches,
+    meetings,
+    nested_barrier_branches,
+    partial_subgroup_meetings,
+)
 from anyspv.transforms.flow.negations import negations_near_barriers
 
 _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
@@ -151,6 +156,9 @@ QUIRKS = {
     "guarded-barriers": Quirk(
         "miscompiles barriers that lie between a branch and its join, if work-items part there",
         guarded_barrier_branches,
+    ),
+    "nested-barriers": Quirk(
+        "miscompiles a conditional barrier that lies within another condition", nested_barrier_branches
     ),
     "shared-negation": Quirk(
         "gives all work-items the same value for a negated float that outlives a barrier",

@@ -14,7 +14,12 @@ from anyspv.spirv.sections import TERMINATORS
 from anyspv.transforms.flow.body import Body
 from anyspv.transforms.flow.calls import CallGraph
 from anyspv.transforms.flow.lockstep import run_in_lockstep
-from anyspv.transforms.flow.meetings import guarded_barrier_branches, meetings, partial_subgroup_meetings
+from anyspv.transforms.flow.meetings import (
+    guarded_barrier_branches,
+    meetings,
+    nested_barrier_branches,
+    partial_subgroup_meetings,
+)
 from anyspv.transforms.flow.negations import may_be_rearranged, negations_near_barriers
 from anyspv.transforms.flow.traps import return_at_traps
 from anyspv.transforms.retarget.quirks import private_pointer_phis
@@ -56,6 +61,11 @@ def converged_subgroups(edit: Rewriter) -> Module:
 @rule("guarded-barriers", "guarded-barriers", whole_module=True, summary=_LOCKSTEP)
 def guarded_barriers(edit: Rewriter) -> Module:
     return _in_lockstep(edit, guarded_barrier_branches(edit.module), Scope.Workgroup)
+
+
+@rule("nested-barriers", "nested-barriers", whole_module=True, summary=_LOCKSTEP)
+def nested_barriers(edit: Rewriter) -> Module:
+    return _in_lockstep(edit, nested_barrier_branches(edit.module), Scope.Workgroup)
 
 
 def _hidden(value: Id, edit: Rewriter, flip: bool = False) -> Id:
