@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.devices import device_fixture, open_device
+from support.devices import NAMES, device_fixture, open_device
 from support.kernels import kernel
 from support.outside import compile_opencl, spirv_val, tool
 from support.random_kernels import mismatch_on_driver, random_case
@@ -278,3 +278,18 @@ def test_a_conditional_barrier_within_another_condition(device, statements):
 def test_pocl_with_nested_barriers(seed):
     open_device("opencl:portable")
     assert mismatch_on_driver(seed, "opencl:portable") is None
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    "between", [WAIT, "for (int j = 0; j < n; j++) own += out[8 + j] * j;"], ids=["barrier", "loop"]
+)
+@pytest.mark.parametrize("device", [*NAMES, "ur:portable"], indirect=True)
+def test_a_loaded_value_survives_a_store_to_its_place(device, between, level):
+    source = f"""kernel void k(global int *data, global int *out, int n) {{
+        int i = get_global_id(0), old = data[i], own = 0;
+        data[i] = 7; {between} out[i] = old + own;
+    }}"""
+    data, out = np.full(8, 2, np.int32), np.zeros(16, np.int32)
+    anyspv.build(compile_opencl(source, level), device)["k"](data, out, 3, global_size=8)
+    assert (data.tolist(), out[:8].tolist()) == ([7] * 8, [2] * 8)

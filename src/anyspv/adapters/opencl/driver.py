@@ -14,7 +14,7 @@ import platformdirs
 import pyopencl as cl
 
 from anyspv.adapters.opencl_common.compiler import Target
-from anyspv.adapters.opencl_common.facts import DeviceInfo
+from anyspv.adapters.opencl_common.facts import DeviceInfo, correct_drivers
 from anyspv.adapters.opencl_common.installed import pip_drivers_visible, remedy_for_no_driver
 from anyspv.errors import DeviceError
 
@@ -63,6 +63,7 @@ def info_of(device: cl.Device) -> DeviceInfo:
 
 @cache
 def listed() -> list[tuple[Target, cl.Device]]:
+    correct_drivers()
     try:
         with pip_drivers_visible():
             platforms = cl.get_platforms()
@@ -75,7 +76,15 @@ def listed() -> list[tuple[Target, cl.Device]]:
             for device in platform.get_devices():
                 driver = f"{platform.version} {device.driver_version}"
                 found.append(
-                    (Target(platform.name.strip(), device.name.strip(), driver, info_of(device).build_options), device)
+                    (
+                        Target(
+                            platform.name.strip(),
+                            device.name.strip(),
+                            driver,
+                            info_of(device).build_options(platform.name.strip()),
+                        ),
+                        device,
+                    )
                 )
     return found
 

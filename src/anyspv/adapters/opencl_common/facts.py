@@ -1,6 +1,7 @@
 """Ask an OpenCL device which SPIR-V it takes. Goes through ctypes, because bindings lag behind the queries."""
 
 import ctypes
+import os
 import re
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 from enum import IntEnum
@@ -45,6 +46,7 @@ _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
 POCL = "Portable Computing Language"
+_POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 # Known miscompilations by platform name, each of which has a retargeting rule.
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
@@ -84,10 +86,11 @@ class DeviceInfo:
         found = re.search(r"(\d+)\.(\d+)", self.text(Info.VERSION))
         return (int(found[1]), int(found[2])) if found else (1, 2)
 
-    @property
-    def build_options(self) -> str:
+    def build_options(self, platform: str) -> str:
         """Without a language version, Intel's runtime has no built-ins for generic pointers."""
-        return f"-cl-std=CL{min(self.version[0], 3)}.0" if self.version >= (2, 0) else ""
+        options = [f"-cl-std=CL{min(self.version[0], 3)}.0"] * (self.version >= (2, 0))
+        # PoCL's cache goes by the options but not by the setting, and may hold code that was made without it.
+        return " ".join(options + [f"-D{_POCL_REMAT}=0"] * (platform == POCL))
 
     @property
     def is_cpu(self) -> bool:
@@ -165,3 +168,11 @@ def environment_of(info: DeviceInfo, platform: str) -> Environment:
         quirks=_quirks(info, platform),
     )
     return opencl_environment(f"{info.text(Info.NAME)} ({platform})", facts)
+
+
+def correct_drivers() -> None:
+    """Before any is asked to compile. PoCL would repeat a load after a barrier or a loop, past stores to its place.
+
+    The setting must last, because PoCL compiles again at a launch.
+    """
+    os.environ[_POCL_REMAT] = "0"

@@ -29,7 +29,7 @@ class URDevice:
         name, version, backend = (api.answer(library().PlatformGetInfo, platform, info) for info in PlatformInfo)
         self._backend = int.from_bytes(backend, "little")
         driver = f"{facts.text_of(version)} {facts.text_of(self.raw(DeviceInfo.DRIVER_VERSION))}"
-        options = self._opencl().build_options if self._backend == Backend.OPENCL else ""
+        options = self._opencl().build_options(facts.text_of(name)) if self._backend == Backend.OPENCL else ""
         self.target = Target(facts.text_of(name), facts.text_of(self.raw(DeviceInfo.NAME)), driver, options)
 
     def raw(self, info: DeviceInfo) -> bytes:
@@ -86,6 +86,7 @@ class URDevice:
 @cache
 def listed() -> list[URDevice]:
     ur, found = library(), []
+    facts.correct_drivers()
     with pip_drivers_visible():
         with contextlib.suppress(OSError):  # Level Zero works without it
             _icd_loader()
