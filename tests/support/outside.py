@@ -47,6 +47,8 @@ def compile_opencl(source, *flags):
     text = run_tool("clang-19", *clang, "-", "-o", "-", data=source.encode())
     # llvm-spirv 19 converts a true i1 to 1.0, where LLVM means -1.0.
     text = re.sub(rb"sitofp (i1 \S+) to (\w+)", rb"select \1, \2 -1.0, \2 0.0", text)
+    vectors = rb"sitofp (<\d+ x i1> \S+) to (<\d+ x (\w+)>)"
+    text = re.sub(vectors, rb"select \1, \2 splat (\3 -1.0), \2 zeroinitializer", text)
     bitcode = run_tool("llvm-as-19", data=text)
     return run_tool("llvm-spirv-19", *later, "-o", "-", data=bitcode)
 
