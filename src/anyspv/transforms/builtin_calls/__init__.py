@@ -4,6 +4,8 @@ LLVM IR has OpenCL C's built-ins, and `__spirv_*`, as calls to functions with ma
 back end leaves those that it does not know as imports, which only a driver with the OpenCL C library can resolve.
 """
 
+import re
+
 from anyspv.errors import InvalidModuleError
 from anyspv.spirv.grammar import Decoration, LinkageType, Op
 from anyspv.spirv.module import Module
@@ -19,7 +21,7 @@ DISGUISE = "anyspv."  # a symbol may start with this, which keeps LLVM's back en
 def _find(symbol: str) -> tuple[Name, Rewrite, tuple[str | None, ...]] | None:
     if name := demangled(symbol.removeprefix(DISGUISE)):
         for pattern, rewrite in REWRITES:
-            if match := pattern.fullmatch(name.text):
+            if match := re.fullmatch(pattern, name.text):
                 return name, rewrite, match.groups()
     return None
 

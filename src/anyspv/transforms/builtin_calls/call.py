@@ -1,6 +1,5 @@
 """One call to a built-in function, and the table of the functions that rewrite such calls."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -56,7 +55,7 @@ class Call:
 
 
 Rewrite = Callable[..., Id]
-REWRITES: list[tuple[re.Pattern[str], Rewrite]] = []
+REWRITES: list[tuple[str, Rewrite]] = []  # not compiled yet, since most modules import nothing
 
 
 def any_of(names: Iterable[str]) -> str:
@@ -67,7 +66,7 @@ def rewrites(pattern: str) -> Callable[[Rewrite], Rewrite]:
     """Register `function(call, *groups)`, which writes the instructions and returns the result, or NO_ID."""
 
     def register(function: Rewrite) -> Rewrite:
-        REWRITES.append((re.compile(pattern), function))
+        REWRITES.append((pattern, function))
         return function
 
     return register
