@@ -1,5 +1,6 @@
 """Run a command in a child process, because a kernel may crash its process, or never let it see Ctrl-C."""
 
+import gc
 import os
 import signal
 import sys
@@ -45,6 +46,7 @@ def supervised(command: Callable[[], int]) -> int:
         return command()
     lifeline, held = os.pipe()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if that were ignored, there would be no status to wait for
+    gc.freeze()  # or each process would walk, and so copy, the objects that they share
     if not (child := os.fork()):
         os.close(held)
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
