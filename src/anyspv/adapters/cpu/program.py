@@ -117,7 +117,7 @@ class CpuKernel:
             part = self._parts.get(key := (form, words, local_end)) or _remember(self._parts, key, self._part(*key))
             record, total, scratch_size = part.units
             steps.append((part, facts, job(form.code, placed + record, scratch_size, total)))
-            if not part.form.plan.grouped:  # tiles cover the whole range, whatever its work-groups
+            if not form.plan.grouped:  # tiles cover the whole range, whatever its work-groups
                 return steps[-1:]
         return steps
 

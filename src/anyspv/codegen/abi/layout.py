@@ -16,8 +16,12 @@ def per_dimension(*names: str) -> tuple[str, ...]:
     return tuple(f"{name}.{d}" for name in names for d in range(3))
 
 
+def record_start(signature: Signature) -> int:
+    return align_up(signature.block_size, WORD)
+
+
 def record_offsets(signature: Signature, names: Iterable[str]) -> dict[str, int]:
-    return {name: align_up(signature.block_size, WORD) + WORD * n for n, name in enumerate(names)}
+    return {name: record_start(signature) + WORD * n for n, name in enumerate(names)}
 
 
 def end_to_end(objects: Iterable[tuple[int, int]], end: int = 0) -> tuple[list[int], int]:
@@ -56,5 +60,4 @@ def lay_out(
     signature: Signature, words: Iterable[str], local_start: int, local_alignment: int, formats: Iterable[str]
 ) -> Layout:
     local_arguments = [parameter.offset for parameter in signature.parameters if parameter.kind == "local"]
-    start = align_up(signature.block_size, WORD)
-    return Layout(start, list(words), local_arguments, local_start, local_alignment, list(formats))
+    return Layout(record_start(signature), list(words), local_arguments, local_start, local_alignment, list(formats))

@@ -53,9 +53,9 @@ class _Demand(NamedTuple):
         self.parts[2 * by_row] += fixed
         self.parts[2 * by_row + 1] += per_lane
 
-    def total(self, shapes: int, rows: int) -> float:
+    def total(self, lanes: int, rows: int) -> float:
         shared, shared_lane, own, own_lane = self.parts
-        return shared + shared_lane * shapes + rows * (own + own_lane * shapes)
+        return shared + shared_lane * lanes + rows * (own + own_lane * lanes)
 
 
 class _Stretch(NamedTuple):
@@ -196,13 +196,13 @@ def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target
     """For each work-item."""
     if width == 1:
         return sum(stretch.runs * max(stretch.scalar_work, stretch.latency) for stretch in stretches)
-    total, shapes = 0.0, max(width, target.lanes)
+    total, lanes = 0.0, max(width, target.lanes)
     for stretch in stretches:
-        spilled = max(0.0, stretch.registers.total(shapes, rows) - (target.registers - 2))
-        time = max(stretch.work.total(shapes, rows) + SPILL * spilled, stretch.latency)
+        spilled = max(0.0, stretch.registers.total(lanes, rows) - (target.registers - 2))
+        time = max(stretch.work.total(lanes, rows) + SPILL * spilled, stretch.latency)
         # A pack goes round until its last lane is done.
         total += stretch.runs * time * (1 + 0.15 * log2(width * rows) if stretch.diverges else 1)
-    return total / (width * rows) * (1 + CODE_GROWTH * log2(shapes * rows / target.lanes))
+    return total / (width * rows) * (1 + CODE_GROWTH * log2(lanes * rows / target.lanes))
 
 
 def is_faster_scalar(region: Function, shapes: Uniformity, target: Target) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 
 from anyspv.codegen import ir
-from anyspv.codegen.ir import Block, Function, Node, cfg
+from anyspv.codegen.ir import Block, Function, Node, cfg, ssa
 from anyspv.codegen.ir.listing import listing
 
 ENABLED = os.environ.get("ANYSPV_VERIFY") == "1"
@@ -132,7 +132,7 @@ def _normal_form_faults(function: Function) -> Iterator[tuple[Node | Block, str]
         sources = before[loop.header]
         if sorted(source in loop.blocks for source in sources) != [False, True] or any(s.condition for s in sources):
             yield loop.header, "it lacks a preheader and one latch"
-    homes = {node: block for block in blocks for node in block.nodes()}
+    homes = ssa.homes(function)
     for value, place in function.uses():
         if value in homes and (home := loops.get(homes[value])) and place not in home.blocks:
             yield value, "it leaves its loop other than through a phi"

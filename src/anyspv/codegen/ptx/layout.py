@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 from anyspv.codegen.abi.form import Facts
-from anyspv.codegen.abi.layout import WORD, per_dimension
+from anyspv.codegen.abi.layout import WORD, per_dimension, record_start
 from anyspv.spirv.signature import Parameter, Signature
-from anyspv.spirv.types import align_up
 
 LOCAL_ALIGNMENT = 128  # that of double16, the most that any type asks for
 
@@ -44,7 +43,7 @@ def _slot(parameter: Parameter) -> Slot:
 
 def slots(signature: Signature) -> list[Slot]:
     """PTX has no empty parameters, so an empty struct gets no slot."""
-    launch = Slot("launch", "launch", "record", align_up(signature.block_size, WORD), WORD * len(LAUNCH_WORDS), WORD)
+    launch = Slot("launch", "launch", "record", record_start(signature), WORD * len(LAUNCH_WORDS), WORD)
     return [*(_slot(parameter) for parameter in signature.parameters if parameter.size), launch]
 
 

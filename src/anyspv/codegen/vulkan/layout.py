@@ -7,7 +7,7 @@ its address in a buffer.
 from dataclasses import dataclass
 from enum import IntEnum
 
-from anyspv.codegen.abi.layout import WORD, record_offsets
+from anyspv.codegen.abi.layout import WORD, record_offsets, record_start
 from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.vulkan.spaces import home_of
 from anyspv.environments.vulkan import SUBGROUPS, Features
@@ -67,7 +67,7 @@ def place(function: Function, signature: Signature, features: Features, addresse
     # Such a kernel cannot tell how it is grouped, so its last group may reach past the range.
     if stems <= _BLIND_TO_GROUPS and not ends[LOCAL] and all(p.kind != "local" for p in signature.parameters):
         names.add("row_items")
-    block_bytes = align_up(signature.block_size, WORD) + WORD * len(names)
+    block_bytes = record_start(signature) + WORD * len(names)
     return Placement(
         values=record_offsets(signature, sorted(names)),
         block_bytes=block_bytes,

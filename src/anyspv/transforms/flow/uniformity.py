@@ -24,6 +24,7 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.transforms.branches import PURE_OPS
+from anyspv.transforms.flow.calls import instructions_of
 
 _PER_LANE = frozenset(
     each
@@ -39,7 +40,7 @@ def plain_variables(module: Module) -> set[Id]:
     """Private variables that are only loaded and stored whole, as unoptimised code keeps its locals."""
     cells = {inst.id for inst in module.with_opcode(Op.Variable) if inst.operands[0] is StorageClass.Function}
     for function in module.functions.values():
-        for inst in (inst for block in function.blocks for inst in block.body):
+        for inst in instructions_of(function):
             if inst.op not in (Op.Load, Op.LifetimeStart, Op.LifetimeStop):
                 cells.difference_update(list(inst.uses())[inst.op is Op.Store :])
     return cells

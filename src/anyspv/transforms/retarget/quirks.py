@@ -9,7 +9,7 @@ from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, Scope, SourceLang
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.flow.body import is_by_value
-from anyspv.transforms.flow.calls import CallGraph
+from anyspv.transforms.flow.calls import CallGraph, instructions_of
 from anyspv.transforms.flow.meetings import (
     guarded_barrier_branches,
     meetings,
@@ -44,7 +44,7 @@ def written_arguments(module: Module) -> list[Instruction]:
     sources: dict[Id, list[Id]] = defaultdict(list)  # the pointers that each value may stem from
     escaped: set[Id] = set()
     for number, function in module.functions.items():
-        for inst in (inst for block in function.blocks for inst in block.body):
+        for inst in instructions_of(function):
             if inst.op in _DERIVING_OPS:
                 sources[inst.id] += inst.uses()
             elif inst.op is Op.FunctionCall:

@@ -6,6 +6,7 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.builtin_calls import lower_builtin_calls
 from anyspv.transforms.flow.body import is_by_value, unname_twins
+from anyspv.transforms.flow.calls import instructions_of
 from anyspv.transforms.retarget.gaps import BUILT_IN_CALL
 from anyspv.transforms.retarget.quirks import OPENCL_C_2, unusual_arguments, written_arguments
 from anyspv.transforms.retarget.rules.base import Rewriter, rule
@@ -30,7 +31,7 @@ def _private_copy(parameter: Instruction, edit: Rewriter) -> Id:
 def _use_copies(function: Function, parameters: list[Instruction], edit: Rewriter) -> None:
     with edit.prologue(function.definition.id):
         copies = {parameter.id: _private_copy(parameter, edit) for parameter in parameters}
-    for inst in (inst for block in function.blocks for inst in block.body):
+    for inst in instructions_of(function):
         if not copies.keys().isdisjoint(inst.uses()):
             edit.change(inst, inst.renamed(lambda used: copies.get(used, used)))
 
