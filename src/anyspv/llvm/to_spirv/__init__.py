@@ -47,3 +47,8 @@ def from_llvm(data: bytes, source: str) -> Module:
     except InvalidModuleError as error:
         cause = f"LLVM's back end has no valid SPIR-V for it: {error.cause} ({error.place.partition(': ')[2]})"
         raise UnsupportedError(cause, place=source, remedy=_REMEDY) from None
+
+
+def from_printed(text: bytes, source: str) -> Module:
+    """As `from_llvm`, of what our own clang has just printed, and so needs no second reading."""
+    return from_llvm(text, source)
