@@ -193,8 +193,7 @@ def ir(body, triple="spir64"):
         pytest.param([], ir("%x = frob"), 1, "line 3:6", id="syntax"),
         pytest.param([], b"BC\xc0\xde" + bytes(40), 1, "LLVM bitcode, but not valid", id="corrupt"),
         pytest.param([], ir("", "x86_64"), 1, "for 'x86_64'", id="target"),
-        pytest.param([], ir("store i128 1, ptr addrspace(1) %p"), 1, "as wide as i128", id="wide"),
-        pytest.param([], ir("") + b'\nmodule asm "nop"', 1, "LLVM ERROR", id="back-end-exits"),
+        pytest.param([], ir("") + b'\nmodule asm "nop"', 1, "no module-level assembly", id="assembly"),
         pytest.param(
             [], ir('call void asm sideeffect "nop", ""()'), 1, "--spirv-ext=+SPV_INTEL_inline_assembly", id="flag"
         ),

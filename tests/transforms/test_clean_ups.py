@@ -9,7 +9,7 @@ import anyspv
 from anyspv.spirv.grammar import Decoration, Op
 from anyspv.spirv.parsing import parse
 from anyspv.transforms.dead_code import UseGraph, keep_kernels
-from anyspv.transforms.declarations import trim_capabilities
+from anyspv.transforms.declarations import declare_features
 from anyspv.transforms.editor import Editor
 from anyspv.transforms.merge import compact_ids, merge_equal
 
@@ -85,7 +85,7 @@ def drop_dead_code(module, keep_exports=True):
 
 def test_dead_code_takes_its_decorations_and_interface_entries():
     module = kernel("", "global_int out", version=(1, 4), **SPARE)
-    after = valid(trim_capabilities(drop_dead_code(module)))
+    after = valid(declare_features(drop_dead_code(module)))
     assert (after.entry_points[0].interface, after.capabilities) == ((), {"Addresses", "Kernel"})
     assert after.decorations_of(after.kernels["main"].parameters[0].id) == {Decoration.Alignment: (8,)}
     assert [constant.spec_id for constant in after.spec_constants] == [3]

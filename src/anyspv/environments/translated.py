@@ -46,7 +46,8 @@ EXTENSIONS: Final = frozenset(
 )
 TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")  # retargeting turns each into a return
 TRAP_SYMBOL: Final = "anyspv.trap"  # which it first calls, to tell the host
-IMPORTS: Final = frozenset({"llvm.*", "__spirv_BuiltIn*", TRAP_SYMBOL})
+OWN_EXPORTS: Final = "anyspv.own-exports"  # stands for any variable that the importing module exports too
+IMPORTS: Final = frozenset({"llvm.*", "__spirv_BuiltIn*", TRAP_SYMBOL, OWN_EXPORTS})
 _DEBUG_SETS = frozenset({"DebugInfo", "OpenCL.DebugInfo.100", "SPIRV.debug"})
 INSTRUCTION_SETS: Final = _DEBUG_SETS | {
     "OpenCL.std",

@@ -170,7 +170,7 @@ class Constants:
         for _ in self.module.definitions:  # no chain is longer, unless it is a cycle
             inst = unwrapped(self.module.definitions[value])
             if inst.op in VARIABLE_OPS:
-                return Address(value, offset)
+                return Address(self.module.stand_ins.get(value, value), offset)
             if inst.op in _KEEP_ADDRESS and self.module.types[inst.type].size == POINTER_SIZE:
                 value = inst.operands[0]
                 continue

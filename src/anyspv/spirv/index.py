@@ -135,11 +135,26 @@ class Index:
     @property
     def imports(self) -> frozenset[str]:
         """Names of the functions and variables that it takes from other modules, built-in variables aside."""
-        return self._linked_names({LinkageType.Import})
+        return self._linked_names({LinkageType.Import}) - self.exports
 
     @property
     def exports(self) -> frozenset[str]:
         return self._linked_names(set(LinkageType) - {LinkageType.Import})
+
+    @cached_property
+    def stand_ins(self) -> Mapping[int, Id]:
+        """Each imported variable that the module itself goes on to export, with that export.
+
+        A constant cannot refer ahead, so this is how initialisers point to each other in a cycle.
+        """
+        waiting, found = dict[str, Id](), dict[int, Id]()
+        for variable in (inst.id for inst in self.with_opcode(Op.Variable)):
+            name, kind = self.decorations_of(variable).get(Decoration.LinkageAttributes, ("", None))
+            if kind is LinkageType.Import:
+                waiting[name] = variable
+            elif name in waiting:
+                found[waiting.pop(name)] = variable
+        return found
 
     @cached_property
     def definitions(self) -> Mapping[int, Instruction]:

@@ -1,11 +1,11 @@
 """Which kind of operand comes where. Enumerants bring parameters of their own, so it depends on those before."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from anyspv.spirv.binary import PAIRS
+from anyspv.spirv.binary import ID_KINDS, PAIRS
 from anyspv.spirv.grammar import INSTRUCTION_SETS, KINDS, Enumerant, Kind, Op, Slot
-from anyspv.spirv.instruction import Instruction
+from anyspv.spirv.instruction import Id, Instruction
 
 OperandKind = Kind | str  # a table of enumerants, or the grammar's name for a kind of id or literal
 
@@ -56,6 +56,33 @@ def kinds_of(inst: Instruction) -> Iterator[tuple[OperandKind, Any]]:
         kind = expected.take() or "LiteralInteger"
         yield kind, operand
         expected.saw(kind, operand)
+
+
+def by_grammar(
+    op: Enumerant, given: Iterable[Any], literal: Callable[[Id], int] = int, constant: Callable[[int], Id] = Id
+) -> list[Any]:
+    """Make each operand the id, enumerant or literal that belongs in its place. Raises ValueError if they do not fit.
+
+    `literal` gives the number that an id stands for, and `constant` the id of a number.
+    """
+    expected, operands = Expected(op), []
+    for operand in given:
+        kind = expected.take()
+        if kind is None or isinstance(operand, str) != (kind == "LiteralString"):
+            raise ValueError(f"{op} has no such operand")
+        if kind in ID_KINDS:
+            operand = operand if type(operand) is Id else constant(operand)
+        elif type(operand) is Id:
+            operand = literal(operand)
+        if isinstance(kind, Kind) and not kind.is_mask:
+            operand = kind.by_value.get(operand, operand)
+        if is_unknown(kind, operand):
+            raise ValueError(f"{op} has no such enumerant")
+        operands.append(operand)
+        expected.saw(kind, operand)
+    if expected.missing:
+        raise ValueError(f"{op} has more operands")
+    return operands
 
 
 def is_unknown(kind: OperandKind, operand: Any) -> bool:

@@ -104,7 +104,7 @@ def to_llvm(
     """
     from anyspv.environments.names import choose
     from anyspv.llvm.to_llvm import TARGET_ENVS, portable_ir
-    from anyspv.llvm.to_spirv import checked_bitcode
+    from anyspv.llvm.to_spirv.reading import checked_bitcode
     from anyspv.toolchain.operations import specialize
 
     target_env, module = choose(target_env, TARGET_ENVS, "target environment"), load(source)

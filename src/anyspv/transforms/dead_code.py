@@ -38,6 +38,8 @@ class UseGraph:
             self.uses[node] = {each for each in used if self.owners.get(each) == each}
         for inst in preamble:
             self._add_mention(inst)
+        for stand_in, variable in module.stand_ins.items():
+            self._add_uses(Id(stand_in), [variable])
 
     def _split_functions(self, code: list[Instruction]) -> dict[Id, list[Instruction]]:
         first = Op.Function

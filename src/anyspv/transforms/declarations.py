@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anyspv.environments.names import KNOWN_EXTENSIONS, with_implied
+from anyspv.errors import UnsupportedError
 from anyspv.graph import reach
-from anyspv.spirv.grammar import Capability, Op, StorageClass, Version
+from anyspv.spirv.grammar import VERSIONS, Capability, Op, StorageClass, Version
 from anyspv.spirv.index import EntryPoint
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
@@ -81,10 +82,24 @@ def restate(module: Module, needs: Iterable[Need], version: Version, offered: Fe
     return module.rewritten([*head, *(inst for inst in module.instructions if inst.op not in DECLARING_OPS)], version)
 
 
-def trim_capabilities(module: Module) -> Module:
-    """Drop the capabilities and extensions that no instruction uses, and declare any that are missing."""
-    kernel_capabilities = frozenset(each.name for each in Capability if "Shader" not in with_implied(each.name))
-    return restate(module, needs_of(module), module.version, Features(kernel_capabilities, KNOWN_EXTENSIONS))
+def _open_to_kernels() -> Features:
+    return Features(
+        frozenset(each.name for each in Capability if "Shader" not in with_implied(each.name)), KNOWN_EXTENSIONS
+    )
+
+
+def declare_features(module: Module) -> Module:
+    """Declare just the capabilities and extensions that its instructions use, and raise the version as they require.
+
+    Up to 1.3 a later version is more widely known than the extensions that it replaces.
+    """
+    needs, offered = needs_of(module), _open_to_kernels()
+    least = max([module.version, *(need.version for need in needs if need.version and need.version <= (1, 3))])
+    versions = [version for version in VERSIONS if version >= least]
+    for need in needs:
+        if not (versions := [version for version in versions if provide(need, version, offered) is not None]):
+            raise module.error(UnsupportedError, needs[need][0], f"a kernel cannot have {need.name}", "do without it")
+    return restate(module, needs, versions[0], offered)
 
 
 def _listable(module: Module) -> set[Id]:

@@ -72,9 +72,7 @@ class Editor:
     def declare(self, op: Enumerant, result_type: Id, *operands: Any) -> Id:
         """Add an instruction outside the functions: a type, constant, variable, annotation, mode, and so on."""
         inst = self._make(op, result_type, operands)
-        added = layout.split([inst])
-        self._sections.preamble.extend(added.preamble)
-        self._sections.declarations.extend(added.declarations)
+        (self._sections.preamble if op in layout.PREAMBLE_OPS else self._sections.declarations).append(inst)
         return inst.id
 
     def intern(self, op: Enumerant, result_type: Id, *operands: Any) -> Id:
@@ -207,9 +205,14 @@ class Editor:
             if result := body(self.emit(Op.Label, NO_ID), *parameters):
                 self.emit(Op.ReturnValue, NO_ID, result)
             self.emit(Op.FunctionEnd, NO_ID)
-            self._sections.code.extend(self._pending)
+            self.add_function(self._pending)
             self._interned[key, signature], self._pending = function, outer
         return self.emit(Op.FunctionCall, result_type, self._interned[key, signature], *arguments)
+
+    def add_function(self, code: Sequence[Instruction]) -> None:
+        """From its OpFunction to its OpFunctionEnd. Imports come before all others."""
+        at = len(self._sections.code) if any(inst.op is Op.Label for inst in code) else 0
+        self._sections.code[at:at] = code
 
     def import_function(self, symbol: str, result_type: Id) -> Id:
         """Declare one that takes nothing."""
@@ -217,7 +220,7 @@ class Editor:
         with self.writing_to(code):
             function = self.emit(Op.Function, result_type, 0, self.intern(Op.TypeFunction, NO_ID, result_type))
             self.emit(Op.FunctionEnd, NO_ID)
-        self._sections.code[:0] = code
+        self.add_function(code)
         self.decorate(function, Decoration.LinkageAttributes, symbol, LinkageType.Import)
         return function
 

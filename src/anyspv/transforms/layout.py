@@ -27,6 +27,7 @@ _PREAMBLE = (
     MEMBERS[Section.ANNOTATIONS],
 )
 _RANK = {op: rank for rank, ops in enumerate(_PREAMBLE) for op in ops}
+PREAMBLE_OPS = _RANK.keys()
 
 
 class Sections(NamedTuple):

@@ -97,6 +97,11 @@ def _vector_type(module: Module, inst: Instruction) -> Iterator[Need]:
         yield _takes("vectors of pointers", "MaskedGatherScatterINTEL")
 
 
+def _matrix_type(module: Module, inst: Instruction) -> Iterator[Need]:
+    if module.types[inst.operands[0]].name == "BFloat16KHR":
+        yield _takes("matrices of bfloat", "BFloat16CooperativeMatrixKHR")
+
+
 def _image_type(module: Module, inst: Instruction) -> Iterator[Need]:
     yield _takes("images", "ImageBasic")
     if inst.operands[-1] is KINDS["AccessQualifier"].ReadWrite:
@@ -190,6 +195,7 @@ _BY_FORM: dict[Enumerant, Callable[[Module, Instruction], Iterator[Need]]] = {
     Op.TypeInt: _integer_type,
     Op.TypeFloat: _float_type,
     Op.TypeVector: _vector_type,
+    Op.TypeCooperativeMatrixKHR: _matrix_type,
     Op.TypeImage: _image_type,
     Op.GroupNonUniformBroadcast: _broadcast,
     Op.GroupNonUniformQuadBroadcast: _broadcast,

@@ -29,7 +29,7 @@ class Builder:
 
     def define(self, symbol: str, result: str, parameters: Sequence[Value], **details: Any) -> Function:
         """Put what has been written in the module. `details` are fields of Function."""
-        self.blocks[0].code[:0] = self._prologue
+        self.blocks[0].code[:0] = self.take_prologue()
         function = self.llvm.functions[symbol] = Function(symbol, result, parameters, self.blocks, **details)
         return function
 
@@ -53,6 +53,10 @@ class Builder:
         code, self.code = self.code, self._prologue
         yield
         self.code = code
+
+    def take_prologue(self) -> list[Instruction]:
+        taken, self._prologue = self._prologue, []
+        return taken
 
     # Control flow
 
@@ -184,6 +188,18 @@ class Builder:
             return expression("splat", whole, value)
         empty = poison(whole)
         return self.add("shufflevector", whole, self.insert(empty, value, 0), empty, zero(vector(count, "i32")))
+
+    # Structs and arrays
+
+    def with_member(self, whole: Value, member: Value, *indices: int) -> Value:
+        return self.add("insertvalue", whole.type, whole, member, indices=indices)
+
+    def record(self, *members: Value) -> Value:
+        """An unnamed struct."""
+        result = poison(struct([member.type for member in members]))
+        for at, member in enumerate(members):
+            result = self.with_member(result, member, at)
+        return result
 
     # Memory
 

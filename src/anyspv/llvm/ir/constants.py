@@ -36,8 +36,8 @@ def from_bits(type_: str, bits: int) -> Value:
         return Value(type_, str((bits + sign) % (2 * sign) - sign)) if sign > 1 else TRUE if bits & 1 else FALSE
     if type_[0] == "p":
         return expression("inttoptr", type_, from_bits("i64", bits)) if bits else zero(type_)
-    if type_ == "half":
-        return Value(type_, f"0xH{bits & 0xFFFF:04X}")
+    if type_ in ("half", "bfloat"):
+        return Value(type_, f"0x{'H' if type_ == 'half' else 'R'}{bits & 0xFFFF:04X}")
     if type_ == "float":  # written as a double; the host's own conversion would quieten a NaN
         if bits >> 23 & 0xFF == 0xFF:
             bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
@@ -53,10 +53,12 @@ def bits_of(value: Value) -> int | None:
         return int(text == "true")
     if text[0] not in "-0123456789":
         return None
+    if text.startswith(("0xH", "0xR")):
+        return int(text[3:], 16)
+    if type_ == "bfloat":
+        return (bits_of(Value("float", text)) or 0) >> 16
     if type_ not in _FLOAT_CODES:
         return int(text)
-    if text.startswith("0xH"):
-        return int(text[3:], 16)
     double = int(text, 16) if text.startswith("0x") else int.from_bytes(struct.pack("<d", float(text)), "little")
     if type_ == "float" and double >> 52 & 0x7FF == 0x7FF:
         return double >> 63 << 31 | 0xFF << 23 | double >> 29 & 0x7FFFFF
@@ -97,10 +99,27 @@ def byte_array(data: bytes) -> Value:
     return Value(array(len(data)), 'c"\\' + data.hex("\\") + '"' if any(data) else "zeroinitializer")
 
 
-def bytes_of(value: Value) -> bytes | None:
-    """Of a constant that is spelled as a string."""
-
+def _unescaped(text: str) -> bytes:
     def unescape(found: re.Match[bytes]) -> bytes:
         return b"\\" if found[1] == b"\\" else bytes.fromhex(found[1].decode())
 
-    return re.sub(rb"\\(\\|..)", unescape, value.name[2:-1].encode()) if value.name[:2] == 'c"' else None
+    return re.sub(rb"\\(\\|..)", unescape, text.encode())
+
+
+def bytes_of(value: Value) -> bytes | None:
+    """Of a constant that is spelled as a string."""
+    return _unescaped(value.name[2:-1]) if value.name[:2] == 'c"' else None
+
+
+def unquoted(text: str) -> str:
+    """What a name without its sigil, or a string literal, stands for."""
+    return _unescaped(text[1:-1]).decode(errors="surrogateescape") if text[:1] == '"' else text
+
+
+def members_of(value: Value, types: Sequence[str]) -> Sequence[Value]:
+    """Of a constant vector, array or struct that is no expression. `types` has one for each member."""
+    if value.made:
+        return value.made.operands if value.made.op == "aggregate" else [*value.made.operands] * len(types)
+    if (data := bytes_of(value)) is not None:
+        return list(map([from_bits("i8", byte) for byte in range(256)].__getitem__, data))
+    return [zero(type_) if value.name == "zeroinitializer" else Value(type_, value.name) for type_ in types]

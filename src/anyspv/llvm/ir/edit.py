@@ -3,28 +3,57 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+from anyspv.errors import Error
 from anyspv.llvm.ir.builder import Builder
-from anyspv.llvm.ir.constants import compound, constant
+from anyspv.llvm.ir.constants import compound
+from anyspv.llvm.ir.metadata import place_of
 from anyspv.llvm.ir.model import Function, Instruction, Module, Value
-from anyspv.llvm.ir.types import like, with_elements
+from anyspv.llvm.ir.types import with_elements
 
 Rewrite = Callable[[Builder, Instruction], Value | None]
 """Writes code, and returns the value that takes the instruction's place; or None, to keep it after that code."""
 
 
-def rewrite_function(f: Builder, function: Function, rewrite: Rewrite) -> None:
+def rewrite_function(f: Builder, function: Function, rewrite: Rewrite, also: dict[str, Value] | None = None) -> bool:
+    """Returns whether it replaced any instruction. `rewrite` may put further substitutions in `also`.
+
+    New code gets the source position of what it replaces.
+    """
+    replacements, changed = {} if also is None else also, False
     for block in function.blocks:
-        f.code = []
+        code = f.code = []
         for inst in block.code:
-            start = len(f.code)
-            if (value := rewrite(f, inst)) is None:
-                f.code.append(inst)
-            elif inst.name and len(f.code) > start and f.code[-1].name == value.name:
-                f.code[-1] = f.code[-1]._replace(name=inst.name)
-            elif inst.name:
-                always = constant(like(value.type, "i1"), 1)  # SPIR-V before 1.4 wants one for each lane
-                f.code.append(Instruction("select", value.type, (always, value, value), inst.name))
-        block.code[:] = f.code
+            start = len(code)
+            try:
+                value = rewrite(f, inst)
+            except Error as error:
+                error.place = error.place or place_of(f.llvm, function, inst)
+                raise
+            if len(code) > start and (position := inst.attached("!dbg")):
+                code[start:] = [new._replace(metadata=new.metadata or [("!dbg", position)]) for new in code[start:]]
+            if value is None:
+                code.append(inst)
+                continue
+            changed = True
+            if inst.name and value.name:
+                replacements[inst.name] = value
+        block.code[:] = code
+    function.blocks[0].code[:0] = f.take_prologue()
+    if replacements:
+        substitute(function, _followed(replacements))
+    return changed
+
+
+def _followed(replacements: dict[str, Value]) -> dict[str, Value]:
+    """What replaces a value may have been replaced itself."""
+    for name, value in replacements.items():
+        chain = [name]
+        while value.name in replacements:
+            chain.append(value.name)
+            value = replacements[value.name]
+        for link in chain:
+            replacements[link] = value
+    return replacements
 
 
 def rewrite_module(module: Module, name: str, rewrite: Rewrite) -> None:
@@ -41,9 +70,12 @@ def repeat(f: Builder, inst: Instruction, **changes: object) -> Value:
 
 def substitute(function: Function, replacements: Mapping[str, Value]) -> None:
     """Replace operands, by their names."""
+    untouched = replacements.keys().isdisjoint
     for block in function.blocks:
         block.code[:] = [
-            inst._replace(operands=[replacements.get(value.name, value) for value in inst.operands])
+            inst
+            if untouched([value.name for value in inst.operands])
+            else inst._replace(operands=[replacements.get(value.name, value) for value in inst.operands])
             for inst in block.code
         ]
 

@@ -17,7 +17,15 @@ BINARY |= {"fadd", "fsub", "fmul", "fdiv", "frem"}
 MEMORY = frozenset({"load", "store", "atomicrmw", "cmpxchg"})
 ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 
-_OVERLOADS = re.compile(r"(\.(v\d+)?[ifp]\d+)+$")
+_OVERLOADS = re.compile(r"(\.(v\d+)?(bf|[ifp])\d+)+$")
+
+
+def argument_of(attributes: Sequence[str], name: str) -> str:
+    """The "4" of "align 4", or the "i32" of "byval(i32)"; empty if there is no such attribute."""
+    for word in attributes:
+        if word.startswith((f"{name} ", f"{name}(")):
+            return word[len(name) + 1 : -1 if word[-1] == ")" else None]
+    return ""
 
 
 class Value(NamedTuple):
@@ -90,10 +98,16 @@ class Instruction(NamedTuple):
     def accessed_type(self) -> str:
         return self.type if self.op == "load" else self.operands[self.op != "store"].type
 
+    def attributes_of(self, operand: int) -> Sequence[str]:
+        return self.operand_attributes[operand] if self.operand_attributes else ()
+
     def alignment_of(self, operand: int) -> int:
         """What a call promises of a pointer."""
-        attributes = self.operand_attributes[operand] if self.operand_attributes else ()
-        return next((int(word[6:]) for word in attributes if word[:6] == "align "), 1)
+        return int(argument_of(self.attributes_of(operand), "align") or 1)
+
+    def attached(self, kind: str) -> str:
+        """The metadata node of a kind such as "!dbg"; empty if it has none."""
+        return next((node for own, node in self.metadata if own == kind), "")
 
 
 class Block(NamedTuple):
@@ -115,6 +129,13 @@ class Function:
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.code
+
+    @property
+    def is_kernel(self) -> bool:
+        return "spir_kernel" in self.flags and bool(self.blocks)
+
+    def attributes_of(self, parameter: int) -> Sequence[str]:
+        return self.parameter_attributes[parameter] if self.parameter_attributes else ()
 
 
 class Variable(NamedTuple):
@@ -149,6 +170,10 @@ class Module:
     def instructions(self) -> Iterator[Instruction]:
         for function in self.functions.values():
             yield from function.instructions()
+
+    def target(self, key: str) -> str:
+        """The "triple" or the "datalayout"; empty if it states none."""
+        return next((line.split('"')[1] for line in self.header if line.startswith(f"target {key}")), "")
 
     def add(self, variable: Variable) -> Value:
         self.variables[variable.symbol] = variable

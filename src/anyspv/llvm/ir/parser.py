@@ -3,13 +3,26 @@
 Debug records and the `tail` of calls are dropped, since neither changes what the code does.
 """
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from anyspv.llvm.ir import types
 from anyspv.llvm.ir.constants import composite, compound
-from anyspv.llvm.ir.model import BINARY, CASTS, ORDERINGS, Access, Block, Function, Instruction, Module, Value, Variable
+from anyspv.llvm.ir.model import (
+    BINARY,
+    CASTS,
+    ORDERINGS,
+    Access,
+    Block,
+    Function,
+    Instruction,
+    Module,
+    Value,
+    Variable,
+    argument_of,
+)
 
 _TOKEN = re.compile(
     r'[%@!#][-\w.$]+|ptr addrspace\(\d+\)|align \d+|[%@!$c]?"[^"]*"(?:="[^"]*")?'
@@ -22,7 +35,8 @@ _CONTINUATION = re.compile(r"\n(?:    |  (?=\]))")
 _LABEL = re.compile(r'("[^"]*"|[^:]+):')
 _WEIGHTS = re.compile(r'^(!\d+) = !\{!"branch_weights", (?:!"expected", )?i32 (\d+), i32 (\d+)\}$', re.MULTILINE)
 _KEYWORDS = frozenset({"true", "false", "null", "none", "zeroinitializer", "undef", "poison"})
-_EXPRESSIONS = CASTS | BINARY | {"getelementptr", "splat"}
+_EXPRESSIONS = CASTS | BINARY | {"getelementptr", "splat", "ptrtoaddr", "extractelement", "insertelement"}
+_EXPRESSIONS |= {"shufflevector"}
 _PLAIN = Access()
 
 
@@ -143,7 +157,7 @@ class _Line:
 
     def finish(self, inst: Instruction) -> Instruction:
         """Add what follows the operands."""
-        alignment, orderings, scope, indices, metadata = 0, [], "", [], []
+        alignment, orderings, scope, indices, metadata, type_ = 0, [], "", [], [], inst.type
         while self.peek():
             if (token := self.next()) in ORDERINGS:
                 orderings.append(token)
@@ -151,6 +165,8 @@ class _Line:
                 alignment = int(token[6:])
             elif token.startswith("syncscope("):
                 scope = token[11:-2]
+            elif token.startswith("addrspace("):  # of an alloca
+                type_ = types.pointer(int(token[10:-1]))
             elif token.isdigit():
                 indices.append(int(token))
             elif token == "!prof" and self.peek() in self.weights and inst.op == "br":
@@ -161,7 +177,6 @@ class _Line:
                 raise _UnknownError
         ordering, failure = [*orderings, "", ""][:2]
         access = Access(alignment, ordering, scope, failure) if alignment or ordering else _PLAIN
-        type_ = inst.type
         for index in indices if inst.op == "extractvalue" else ():
             whole = types.aggregate(self.structs.get(type_, type_))
             assert whole
@@ -285,7 +300,8 @@ def _function(text: str, structs: Mapping[str, str], weights: Mapping[str, Seque
 
 def _variable(line: _Line) -> Variable:
     symbol, _, *flags = line.until(lambda token: token in ("global", "constant"))
-    space = int(flags.pop()[10:-1]) if flags and flags[-1].startswith("addrspace(") else 0
+    space = int(argument_of(flags, "addrspace") or 0)
+    flags = [flag for flag in flags if not flag.startswith("addrspace(")]
     is_constant, type_ = line.next() == "constant", line.type()
     initializer = line.value(type_) if line.peek() not in ("", ",") and line.peek()[0] != "#" else None
     rest = line.tokens[line.at : -1]
@@ -293,6 +309,35 @@ def _variable(line: _Line) -> Variable:
     alignment = int(rest[at][6:]) if at else 0
     rest[at - bool(at) : at + bool(at)] = []
     return Variable(symbol, type_, space, initializer, flags, is_constant, alignment, " ".join(rest))
+
+
+def stated_triple(text: bytes) -> str:
+    """Of text as a user wrote it, and LLVM accepts it. Empty if it states none."""
+    triples = re.findall(rb'^[^;"\n]*?\btarget\s+triple\s*=\s*"([^"]*)"', text, re.MULTILINE)
+    return triples[-1].decode(errors="replace") if triples else ""
+
+
+def parse_alias(item: str) -> tuple[str, Sequence[str], Value] | None:
+    """The symbol, the flags and the target of one of a module's `others`, if that is an alias."""
+    line = _Line(item, {}, {})
+    try:
+        symbol, _, *flags = line.until("alias".__eq__)
+        depth = 0
+        while (token := line.next()) != "," or depth:  # its own type may be a function's
+            depth += (token in "([{<") - (token in ")]}>")
+        return symbol, flags, line.value(line.type() if _starts_type(line.peek()) else "ptr")
+    except (_UnknownError, ValueError):
+        return None
+
+
+def parse_node(text: str) -> list[Value]:
+    """The operands of metadata such as !{i32 1, !"a", !2}. All but the typed constants have the type "metadata"."""
+    line, operands = _Line(text[text.index("{") + 1 : -1], {}, {}), []
+    with contextlib.suppress(_UnknownError):
+        while line.peek():
+            operands.append(line.value(line.type()) if _starts_type(line.peek()) else Value("metadata", line.next()))
+            line.accept(",")
+    return operands
 
 
 def parse(text: str) -> Module:

@@ -114,8 +114,10 @@ def function_text(function: Function) -> str:
 
 
 def _variable_text(variable: Variable) -> str:
-    kind = _words(f"addrspace({variable.space})" * bool(variable.space), "constant" if variable.constant else "global")
-    text = _words(variable.symbol, "=", *variable.flags, kind, str(variable.initializer or variable.type))
+    flags = [f"addrspace({variable.space})" * bool(variable.space), "constant" if variable.constant else "global"]
+    at = len(variable.flags) - ("externally_initialized" in variable.flags)
+    flags = [*variable.flags[:at], flags[0], *variable.flags[at:], flags[1]]
+    text = _words(variable.symbol, "=", *flags, str(variable.initializer or variable.type))
     return text + f", align {variable.alignment}" * bool(variable.alignment) + variable.rest
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 FLOAT_TYPES = {16: "half", 32: "float", 64: "double"}
 FLOAT_BITS = {name: width for width, name in FLOAT_TYPES.items()}
+FRACTION_BITS = {"bfloat": 7, "half": 10, "float": 23, "double": 52}
 
 Kind = Literal["vector", "array", "struct", "packed"]
 
@@ -64,13 +65,13 @@ def is_integer(type_: str) -> bool:
 
 
 def is_float(type_: str) -> bool:
-    return scalar(type_) in FLOAT_BITS
+    return scalar(type_) in FRACTION_BITS
 
 
 def width(type_: str) -> int:
     """Bits in one lane."""
     element = scalar(type_)
-    return 64 if element[0] == "p" else FLOAT_BITS.get(element) or int(element[1:])
+    return 64 if element[0] == "p" else 16 if element[0] == "b" else FLOAT_BITS.get(element) or int(element[1:])
 
 
 def as_integers(type_: str) -> str:
@@ -79,7 +80,8 @@ def as_integers(type_: str) -> str:
 
 def suffix(type_: str) -> str:
     """How an overloaded intrinsic's name spells the type."""
-    element = f"p{space_of(type_)}" if is_pointer(type_) else f"{'f' if is_float(type_) else 'i'}{width(type_)}"
+    kind = "bf" if scalar(type_) == "bfloat" else "f" if is_float(type_) else "i"
+    element = f"p{space_of(type_)}" if is_pointer(type_) else f"{kind}{width(type_)}"
     return f"v{lanes(type_)}{element}" if lanes(type_) else element
 
 
@@ -103,6 +105,14 @@ def aggregate(type_: str) -> Aggregate | None:
         return None
     length, _, element = type_[1:-1].partition(" x ")
     return Aggregate("vector" if type_[0] == "<" else "array", (element,), int(length))
+
+
+def target_type(type_: str) -> tuple[str, list[str | int]] | None:
+    """The name and the parameters of a type such as target("spirv.Pipe", 0)."""
+    if not type_.startswith("target("):
+        return None
+    name, *parameters = _split(type_[7:-1])
+    return name[1:-1], [int(each) if each.isdigit() else each for each in parameters]
 
 
 def nested(type_: str) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """One call to a built-in function, and the table of the functions that rewrite such calls."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from anyspv.spirv.grammar import Enumerant, Op
 from anyspv.spirv.instruction import NO_ID, Id
-from anyspv.transforms.builtin_calls.names import Name
+from anyspv.transforms.builtin_calls.names import FLOAT_CODES, INTEGER_CODES, Name
 from anyspv.transforms.editor import Editor
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ class Call:
     name: Name
     type: Id
     arguments: list[Id]
-    variables: dict[Enumerant, Id]  # the module's built-in variables
+    declared: dict[Hashable, Id]  # the module's built-in variables, and whatever else the calls share
 
     def is_float(self, of_type: Id) -> bool:
         return self.edit.definitions[self.edit.scalar(of_type)].op == Op.TypeFloat
@@ -39,6 +39,16 @@ class Call:
     def emit(self, op: Enumerant, *operands: object) -> Id:
         """Write an instruction that has the call's type, or none."""
         return self.edit.emit(op, self.type if op.has_type else NO_ID, *operands)
+
+    def pointee(self) -> Id:
+        """What the first pointer points to, which only the mangled name tells for certain."""
+        if self.name.pointee is None:
+            raise ValueError("the name must tell what the pointer points to")
+        code, lanes = self.name.pointee
+        widths = {own: width for (width, _), own in INTEGER_CODES.items()}
+        if code in widths:
+            return self.edit.int_type(widths[code], lanes)
+        return self.edit.float_type({own: width for width, own in FLOAT_CODES.items()}[code], lanes)
 
     def to_bool(self, value: Id) -> Id:
         of_type = self.edit.type_of(value)

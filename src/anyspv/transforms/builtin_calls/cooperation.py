@@ -48,6 +48,13 @@ def _barrier(call: Call, group: str | None) -> Id:
     )
 
 
+@rewrites("intel_work_group_barrier_(arrive|wait)")
+def _split_barrier(call: Call, half: str) -> Id:
+    (flags, *given), order = call.arguments, MemorySemantics.Release if half == "arrive" else MemorySemantics.Acquire
+    operands = call.edit.uint(Scope.Workgroup), _scope(call, given, Scope.Workgroup), _fenced(call, flags, order)
+    return call.emit(Op.by_name[f"OpControlBarrier{half.title()}INTEL"], *operands)
+
+
 @rewrites("(|read_|write_)mem_fence")
 def _fence(call: Call, kind: str) -> Id:
     return call.emit(
@@ -169,19 +176,20 @@ def _broadcast(call: Call, group: str) -> Id:
     return call.emit(Op.GroupBroadcast, edit.uint(names.GROUP_SCOPES[group]), value, source)
 
 
-def _element(call: Call) -> Id:
-    """What the first argument points to, which only the mangled name tells for certain."""
-    for (width, _), code in names.INTEGER_CODES.items():
-        if code == call.name.code:
-            return call.edit.int_type(width, call.name.lanes)
-    (width,) = (width for width, code in names.FLOAT_CODES.items() if code == call.name.code)
-    return call.edit.float_type(width, call.name.lanes)
+@rewrites(r"intel_sub_group_block_(read|write)(?:_u[cisl])?\d*")
+def _block_access(call: Call, way: str) -> Id:
+    edit, (place, *rest) = call.edit, call.arguments
+    if edit.definitions[edit.type_of(place)].op is Op.TypeImage:
+        return call.emit(Op.by_name[f"OpSubgroupImageBlock{way.title()}INTEL"], *call.arguments)
+    address = edit.point_at(edit.scalar(edit.type_of(rest[0]) if rest else call.type), place)
+    return call.emit(Op.by_name[f"OpSubgroupBlock{way.title()}INTEL"], address, *rest)
 
 
 @rewrites("async_work_group_(strided_)?copy")
+@rewrites("(__spirv_)GroupAsyncCopy")
 def _async_copy(call: Call, strided: str | None) -> Id:
-    edit, (target, source, count, *stride, event) = call.edit, call.arguments
-    ends = edit.point_at(_element(call), target), edit.point_at(_element(call), source)
+    edit, (target, source, count, *stride, event) = call.edit, call.arguments[-5 if strided else -4 :]
+    ends = edit.point_at(call.pointee(), target), edit.point_at(call.pointee(), source)
     operands = [*ends, count, stride[0] if strided else edit.constant(edit.type_of(count), 1)]
     if edit.definitions[call.type].op == Op.TypeEvent:
         return call.emit(Op.GroupAsyncCopy, edit.uint(Scope.Workgroup), *operands, event)
@@ -198,35 +206,9 @@ def _async_copy(call: Call, strided: str | None) -> Id:
     return edit.call("async copy", call.type, operands, copy_and_wait)
 
 
-@rewrites("wait_group_events")
+@rewrites("wait_group_events|__spirv_GroupWaitEvents")
 def _wait(call: Call) -> Id:
-    edit, (count, events) = call.edit, call.arguments
-    typed = [inst.id for inst in edit.module.instructions if inst.op == Op.TypeEvent]
-    if not typed:
-        return NO_ID
-    return call.emit(Op.GroupWaitEvents, edit.uint(Scope.Workgroup), count, edit.point_at(typed[0], events))
-
-
-_SPELLED_OUT = {
-    op.name.removeprefix("Op"): op
-    for op in Op
-    if op.category in ("Atomic", "Barrier", "Group", "Non-Uniform", "Relational_and_Logical", "Bit")
-    and all(slot.kind.startswith("Id") or slot.kind == "GroupOperation" for slot in op.slots)
-    and not any(word in op.name for word in ("Block", "Named", "Async", "Events", "Matrix", "Select", "Function"))
-}
-
-
-@rewrites(rf"__spirv_{any_of(_SPELLED_OUT)}(?:_R\w+)?")
-def _spelled_out(call: Call, name: str) -> Id:
-    """A call in LLVM's SPIR-V-friendly form, whose arguments are the instruction's operands."""
-    edit, op, operands = call.edit, _SPELLED_OUT[name], list[int](call.arguments)
-    if len(op.slots) > 1 and op.slots[1].kind == "GroupOperation":
-        operands[1] = GroupOperation.by_value[call.literal(call.arguments[1])]
-    if op.category == "Atomic":
-        held = edit.int_type(32) if "Flag" in name else call.type if op.has_type else edit.type_of(call.arguments[-1])
-        operands[0] = edit.point_at(held, call.arguments[0])
-    if op in (*names.TAKE_PREDICATE, Op.Any, Op.All):
-        operands[-1] = call.to_bool(call.arguments[-1])
-    if op in names.GIVE_PREDICATE or op.category == "Relational_and_Logical":
-        return call.from_bool(edit.emit(op, edit.bool_type(edit.lanes(call.type)), *operands))
-    return call.emit(op, *operands)
+    """Where events are mere pointers, each copy has finished, and a null event stands for it."""
+    edit, (count, events) = call.edit, call.arguments[-2:]
+    events = edit.point_at(edit.intern(Op.TypeEvent, NO_ID), events)
+    return call.emit(Op.GroupWaitEvents, edit.uint(Scope.Workgroup), count, events)

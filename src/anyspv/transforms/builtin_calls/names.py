@@ -135,6 +135,9 @@ INTEGER_CODES = {
 FLOAT_CODES = {16: "Dh", 32: "f", 64: "d"}
 _OTHER_SPELLINGS = {"a": "c", "x": "l", "y": "m", "DF16_": "Dh"}
 _MANGLED = re.compile(r"_Z(\d{1,3})(.*)", re.DOTALL)
+_UNMANGLED = ("__spirv_", "__to_", "__translate_sampler_initializer")
+_PIPES = re.compile(r"__\w+_pipe(_\w+)?")
+_FIRST_POINTER = re.compile(r"(?:[a-y]|Dh|N5__spv\w+?E)*?P(?:[VKr]|U3AS\d)*(?:Dv(\d+)_)?(Dh|DF16_|[ac-jlmstxy])")
 _FIRST_PARAMETER = re.compile(r"(?:[PVKr]|U3AS\d|U7_Atomic)*(?:Dv(\d+)_)?(Dh|DF16_|[a-y])")
 
 
@@ -145,6 +148,7 @@ class Name(NamedTuple):
     text: str
     code: str = ""  # from INTEGER_CODES or FLOAT_CODES
     lanes: int = 1
+    pointee: tuple[str, int] | None = None  # the code and the lanes of what its first pointer points to
 
     @property
     def unsigned(self) -> bool:
@@ -155,9 +159,9 @@ def demangled(symbol: str) -> Name | None:
     """None for a symbol that is no built-in's: OpenCL C's are always mangled, and SPIR-V's have a prefix."""
     mangled = _MANGLED.fullmatch(symbol)
     if not mangled:
-        return Name(symbol, symbol) if symbol.startswith(("__spirv_", "__to_")) or symbol in TRAPS else None
+        is_known = symbol.startswith(_UNMANGLED) or symbol in ("printf", *TRAPS) or _PIPES.fullmatch(symbol)
+        return Name(symbol, symbol) if is_known else None
     length = int(mangled[1])
-    first = _FIRST_PARAMETER.match(mangled[2], length)
-    if not first:
-        return Name(symbol, mangled[2][:length])
-    return Name(symbol, mangled[2][:length], _OTHER_SPELLINGS.get(first[2], first[2]), int(first[1] or 1))
+    found = (pattern.match(mangled[2], length) for pattern in (_FIRST_PARAMETER, _FIRST_POINTER))
+    first, pointee = (each and (_OTHER_SPELLINGS.get(each[2], each[2]), int(each[1] or 1)) for each in found)
+    return Name(symbol, mangled[2][:length], *first or ("", 1), pointee)

@@ -1,10 +1,21 @@
 """Work-item functions, mathematics, conversions, comparisons and vector loads."""
 
 from anyspv.environments.translated import TRAPS
-from anyspv.spirv.grammar import KINDS, BuiltIn, Decoration, FPRoundingMode, LinkageType, Op, OpenCLStd, StorageClass
+from anyspv.spirv.grammar import (
+    KINDS,
+    BuiltIn,
+    Decoration,
+    Enumerant,
+    FPRoundingMode,
+    LinkageType,
+    Op,
+    OpenCLStd,
+    Scope,
+    StorageClass,
+)
 from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.transforms.builtin_calls.call import Call, any_of, rewrites
-from anyspv.transforms.builtin_calls.names import PER_DIMENSION, RELATIONS, WORK_ITEM
+from anyspv.transforms.builtin_calls.names import GROUP_SCOPES, PER_DIMENSION, RELATIONS, WORK_ITEM
 
 _ROUNDING = "(?:_(rt[eznp]))?"
 _NUMBER = r"(u?)(?:char|short|int|long|half|float|double)\d*"
@@ -14,20 +25,27 @@ _FLOAT_SPELLINGS = {"min": "fmin_common", "max": "fmax_common", "clamp": "fclamp
 _SPLATS = frozenset({"min", "max", "clamp", "fmin", "fmax", "mix", "step", "smoothstep", "ldexp"})
 _INTEGER_OUTPUTS = ("frexp", "remquo", "lgamma_r")
 _FLOAT_OUTPUTS = ("fract", "modf", "sincos")
+_BIT_FUNCTIONS = {
+    "bitfield_insert": Op.BitFieldInsert,
+    "bitfield_extract_signed": Op.BitFieldSExtract,
+    "bitfield_extract_unsigned": Op.BitFieldUExtract,
+    "bit_reverse": Op.BitReverse,
+}
 _SPACES = {"global": StorageClass.CrossWorkgroup, "local": StorageClass.Workgroup, "private": StorageClass.Function}
 
 
 @rewrites(any_of(WORK_ITEM))
-@rewrites("__spirv_BuiltIn" + any_of(builtin.name for builtin in WORK_ITEM.values()))
+@rewrites("__spirv_BuiltIn" + any_of(builtin.name for builtin in WORK_ITEM.values()) + "(?:KHR)?")
+@rewrites(r"__spirv_BuiltIn(SubDeviceIDINTEL|GlobalHWThreadIDINTEL)")
 def _work_item(call: Call, name: str) -> Id:
     edit, builtin = call.edit, WORK_ITEM.get(name) or BuiltIn.by_name[name]
-    if builtin not in call.variables:
+    if builtin not in call.declared:
         held = edit.vector_type(call.type, 3) if builtin in PER_DIMENSION.values() and call.arguments else call.type
         variable = edit.declare(Op.Variable, edit.pointer_type(StorageClass.Input, held), StorageClass.Input)
         edit.decorate(variable, Decoration.BuiltIn, builtin)
         edit.decorate(variable, Decoration.LinkageAttributes, f"__spirv_BuiltIn{builtin}", LinkageType.Import)
-        call.variables[builtin] = variable
-    variable = call.variables[builtin]
+        call.declared[builtin] = variable
+    variable = call.declared[builtin]
     held = edit.definitions[edit.type_of(variable)].operands[1]
     value = edit.emit(Op.Load, held, variable)
     if call.arguments:
@@ -50,7 +68,7 @@ def _splat(call: Call, value: Id) -> Id:
     return edit.emit(Op.CompositeConstruct, edit.vector_type(edit.type_of(value), lanes), *[value] * lanes)
 
 
-@rewrites(r"(?:__spirv_ocl_)?vload(a?_half)?(?:n|\d+)?(?:_R\w+)?")
+@rewrites(r"(?:__spirv_ocl_)?vload(a?_half)?(?:n|\d+)?(?:__?R\w+)?")
 def _vector_load(call: Call, half: str | None) -> Id:
     edit, (offset, address) = call.edit, call.arguments[:2]
     address = edit.point_at(edit.float_type(16) if half else edit.scalar(call.type), address)
@@ -69,19 +87,19 @@ def _vector_store(call: Call, half: str | None, rounding: str | None) -> Id:
     return edit.std(OpenCLStd.by_name[name + "_r" * len(modes)], call.type, value, offset, address, *modes)
 
 
-@rewrites(r"__spirv_ocl_printf_R\w+")
+@rewrites(r"(?:__spirv_ocl_)?printf")
 def _printf(call: Call) -> Id:
     text = call.edit.point_at(call.edit.int_type(8), call.arguments[0])
     return call.edit.std(OpenCLStd.printf, call.type, text, *call.arguments[1:])
 
 
-@rewrites("(?:__spirv_ocl_)?prefetch")
+@rewrites(r"(?:__spirv_ocl_)?prefetch|intel_sub_group_block_prefetch\w*")
 def _prefetch(call: Call) -> Id:
     return NO_ID
 
 
 @rewrites(any_of(_STD_NAMES))
-@rewrites(f"__spirv_ocl_{any_of(set(OpenCLStd.by_name) - {'printf'})}(?:_R\\w+)?")
+@rewrites(f"__spirv_ocl_{any_of(set(OpenCLStd.by_name) - {'printf'})}(?:__?R\\w+)?")
 def _standard(call: Call, name: str) -> Id:
     edit, arguments, spelling = call.edit, call.arguments, name
     if call.is_float(call.type):
@@ -105,9 +123,7 @@ def _converted(call: Call, name: str, saturates: str | None, rounding: str | Non
     return result
 
 
-rewrites(rf"__spirv_(Convert[FSU]To[FSU]|[FSU]Convert|SatConvert[SU]To[SU])(?:_R[a-z]+\d*)?(_sat)?{_ROUNDING}")(
-    _converted
-)
+rewrites(rf"__spirv_(Convert[FSU]To[FSU]|[FSU]Convert|SatConvert[SU]To[SU])(?:_R\w+?)?(_sat)?{_ROUNDING}")(_converted)
 
 
 @rewrites(f"convert_{_NUMBER}(_sat)?{_ROUNDING}")
@@ -135,22 +151,42 @@ def _any_or_all(call: Call, name: str) -> Id:
     return call.from_bool(signs)
 
 
-@rewrites("dot")
+@rewrites(any_of(_BIT_FUNCTIONS))
+def _bits(call: Call, name: str) -> Id:
+    return call.emit(_BIT_FUNCTIONS[name], *call.arguments)
+
+
+def _signed_dot(call: Call, signs: str, *format_: Enumerant) -> Id:
+    first, second, *total = call.arguments
+    name = {"uu": "U", "ss": "S"}.get(signs, "SU") + "Dot" + "AccSat" * len(total)
+    return call.emit(
+        Op.by_name[f"Op{name}"], *((second, first) if signs == "us" else (first, second)), *total, *format_
+    )
+
+
+@rewrites("dot(?:_acc_sat)?_4x8packed_([su]{2})_u?int")
+def _packed_dot(call: Call, signs: str) -> Id:
+    return _signed_dot(call, signs, KINDS["PackedVectorFormat"].PackedVectorFormat4x8Bit)
+
+
+@rewrites("dot(?:_acc_sat)?")
 def _dot(call: Call) -> Id:
-    """Of integers, the mangled name ends by repeating the first type (S_) unless the signs differ."""
-    first, second = call.arguments
+    """Of integers, the mangled name repeats the first type (S_) unless the signs differ."""
+    first, second = call.arguments[:2]
     if call.is_float(call.type):
         return call.emit(Op.FMul if call.edit.type_of(first) == call.type else Op.Dot, first, second)
-    if call.name.symbol.endswith("S_"):
-        return call.emit(Op.UDot if call.name.unsigned else Op.SDot, first, second)
-    return call.emit(Op.SUDot, *((second, first) if call.name.unsigned else (first, second)))
+    own, other = "us" if call.name.unsigned else "su"
+    return _signed_dot(call, own + (own if "S_" in call.name.symbol else other))
 
 
-@rewrites(r"__spirv_((?:S|U|SU)Dot(?:AccSat)?)(?:KHR)?(?:_R\w+)?")
-def _integer_dot(call: Call, name: str) -> Id:
-    count = 3 if name.endswith("Sat") else 2
-    formats = [KINDS["PackedVectorFormat"].by_value[call.literal(value)] for value in call.arguments[count:]]
-    return call.emit(Op.by_name[f"Op{name}"], *call.arguments[:count], *formats)
+@rewrites(r"intel_convert_(as_)?bfloat16\d*_(?:as_ushort|float)\d*")
+def _bfloat_bits(call: Call, from_bits: str | None) -> Id:
+    return call.emit(Op.ConvertBF16ToFINTEL if from_bits else Op.ConvertFToBF16INTEL, *call.arguments)
+
+
+@rewrites("clock_read_(?:hilo_)?(device|work_group|sub_group)")
+def _clock(call: Call, scope: str) -> Id:
+    return call.emit(Op.ReadClockKHR, call.edit.uint(GROUP_SCOPES.get(scope, Scope.Device)))
 
 
 @rewrites("(?:__)?to_" + any_of(_SPACES))
@@ -160,7 +196,7 @@ def _to_space(call: Call, space: str) -> Id:
     return call.emit(Op.GenericCastToPtrExplicit, address, _SPACES[space.lower()])
 
 
-@rewrites(any_of(TRAPS))
+@rewrites(any_of([*TRAPS, "__spirv_AbortKHR"]))
 def _trap(call: Call, name: str) -> Id:
     """OpAbortKHR ends a block, so it gets a function of its own."""
     edit = call.edit

@@ -52,6 +52,10 @@ class Symbols:
         self.references: dict[Id, Reference] = {}
         self._names: dict[Id, str] = {}  # of every definition and import that takes part
         self._duplicates: dict[str, None] = {}
+        pairs = combined.module.stand_ins.items()
+        self._in_cycles = {
+            each for pair in pairs if len({id(combined.unit_of(Id(n))) for n in pair}) == 1 for each in pair
+        }
         self._collect()
         self._collect_kernels()
         if self._duplicates:
@@ -88,7 +92,7 @@ class Symbols:
             (name, kind), variant = self._linkage(symbol), self._combined.unit_of(symbol).variant
             is_function = module.definitions[symbol].op is Op.Function
             if kind is LinkageType.Import:
-                if Decoration.BuiltIn not in module.decorations_of(symbol):
+                if Decoration.BuiltIn not in module.decorations_of(symbol) and symbol not in self._in_cycles:
                     self._names[symbol] = name
                     self.imports[name].append(symbol)
             elif kind is LinkageType.LinkOnceODR and not is_function:
@@ -185,4 +189,4 @@ class Symbols:
             return False
         symbol, _, name, kind = inst.operands
         exported = self.library and symbol in self.functions_and_variables.get(name, {}).values()
-        return kind is not LinkageType.Import and not exported
+        return kind is not LinkageType.Import and not exported and symbol not in self._in_cycles

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anyspv.environments.model import Environment
 from anyspv.environments.names import KNOWN_EXTENSIONS, POLICY_NAME, version_range, version_text, with_implied
-from anyspv.environments.translated import TRAPS, is_debug_set
+from anyspv.environments.translated import OWN_EXPORTS, TRAPS, is_debug_set
 from anyspv.graph import reach
 from anyspv.spirv.grammar import Capability, Decoration, Enumerant, LinkageType, Op, Scope, StorageClass, Version
 from anyspv.spirv.instruction import Instruction
@@ -207,7 +207,12 @@ class Survey:
             if inst.operands[1] is linkage and inst.operands[3] is LinkageType.Import:
                 target, _, name, _ = inst.operands
                 is_supplied = self.env.supplies(name) and name not in TRAPS  # a driver's trap ends the process
-                if Decoration.BuiltIn not in self.module.decorations_of(target) and not is_supplied:
+                if target in self.module.stand_ins:
+                    if not self.env.supplies(OWN_EXPORTS):
+                        cause = f"the initialiser of {name} leads back to it, which {self.env.name} cannot link"
+                        remedy = "set that pointer in a kernel, or choose cpu, vulkan or cuda"
+                        yield Gap((), cause, remedy, [self.module.definitions[target]])
+                elif Decoration.BuiltIn not in self.module.decorations_of(target) and not is_supplied:
                     from anyspv.transforms.builtin_calls import is_builtin
 
                     symbol = self.module.definitions[target]

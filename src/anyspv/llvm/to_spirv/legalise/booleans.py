@@ -1,4 +1,4 @@
-"""Spell out each use of an i1 as a number. SPIR-V's Booleans are none, and LLVM's back end guesses or fails."""
+"""Spell out each use of an i1 as a number. SPIR-V's Booleans are none."""
 
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.builder import Builder
@@ -15,7 +15,13 @@ _SPELLINGS = {
 }
 _FROM_BOOLEAN = ("sitofp", "uitofp", "inttoptr")
 _TO_BOOLEAN = ("fptosi", "fptoui", "ptrtoint", "trunc")
-_INDEXING = {"getelementptr": 1, "extractelement": 1, "insertelement": 2}  # each with its first index
+_INDEXING = {
+    "getelementptr": 1,
+    "extractelement": 1,
+    "insertelement": 2,
+    "alloca": 0,
+    "switch": 0,
+}  # each with its first index
 
 
 def _is_boolean(value: Value) -> bool:
@@ -23,6 +29,8 @@ def _is_boolean(value: Value) -> bool:
 
 
 def _number(f: Builder, value: Value, signed: bool) -> Value:
+    if value.integer is not None:
+        return constant("i32", value.integer if signed else -value.integer)
     return f.resize(value, like(value.type, "i32"), signed)
 
 
