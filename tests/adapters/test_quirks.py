@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.devices import NAMES, device_fixture, open_device
 from support.kernels import kernel
-from support.outside import compile_opencl, spirv_val, tool
+from support.outside import compile_opencl, spirv_val
 from support.random_kernels import mismatch_on_driver, random_case
 from support.source import built, llvm_ir
 
@@ -223,7 +223,6 @@ def test_the_source_language_changes_nothing(driver, language, built_in):
 @pytest.mark.parametrize("target_env", ["CL1.2", "CL2.0", "SPV-IR"])
 @pytest.mark.parametrize("version", ["1.2", "2.0", "3.0"])
 def test_the_language_survives_llvm_ir(version, target_env):
-    tool("clang-19")
     module = anyspv.to_spirv(b"kernel void k(global int *p) { *p = 1; }", options=[f"-cl-std=CL{version}"])
     again = anyspv.to_spirv(anyspv.to_llvm(module, target_env=target_env))
     assert f"OpSource OpenCL_C {version.replace('.', '0')}000" in disassemble(again)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support.cli import run_cli
 from support.devices import device_fixture
-from support.outside import run_tool, spirv_val, tool
+from support.outside import run_tool, spirv_val
 from support.source import built
 
 import anyspv
-from anyspv.llvm.macros import NEEDS
+from anyspv.llvm.opencl_c.macros import NEEDS
 
 device = device_fixture()
 
@@ -29,6 +29,9 @@ USES = {
     "cl_khr_subgroup_shuffle_relative": "*ints = sub_group_shuffle_up(*ints, 0)",
     "cl_khr_subgroup_clustered_reduce": "*ints = sub_group_clustered_reduce_add(*ints, 1)",
     "cl_khr_subgroup_rotate": "*ints = sub_group_rotate(*ints, 1)",
+    "cl_intel_subgroups": "*ints = intel_sub_group_shuffle(*ints, 0) + intel_sub_group_block_read((global uint *)ints)",
+    "cl_intel_subgroups_char": "*ints = intel_sub_group_reduce_add((char)*ints)",
+    "cl_intel_subgroups_long": "intel_sub_group_block_write_ul((global ulong *)longs, 1)",
     "cl_khr_extended_bit_ops": "*ints = bitfield_insert(bit_reverse(*ints), bitfield_extract_signed(5, 1, 2), 2, 3)",
     "cl_khr_integer_dot_product": "*ints = dot(as_char4(*ints), (char4)1) + dot_4x8packed_ss_int(*ints, 1)",
     "cl_ext_float_atomics": "atomic_fetch_add((global atomic_float *)ints, 1.0f)",
@@ -102,7 +105,6 @@ kernel void plain(global float *p) { *p = sqrt(*p * 0.1); }
     ("env", "chosen"), [("opencl1.2", "old"), ("opencl3.0", "plain"), ("opencl3.0+fp64", "precise")]
 )
 def test_each_command_compiles_for_its_environment(tmp_path, env, chosen):
-    tool("clang-19")
     (source := tmp_path / "k.cl").write_text(CHOOSING)
     for command in ("translate", "retarget"):
         assert run_cli(command, source, "--env", env, "-o", tmp_path / "k.spv").status == 0
@@ -112,5 +114,4 @@ def test_each_command_compiles_for_its_environment(tmp_path, env, chosen):
 
 
 def test_the_users_own_definition_wins():
-    tool("clang-19")
     assert list(anyspv.to_spirv(CHOOSING.encode(), options=["-D__OPENCL_VERSION__=110"]).kernels) == ["old"]

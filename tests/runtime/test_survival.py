@@ -6,7 +6,6 @@ import sys
 
 import pytest
 from support.devices import BOTH_WAYS, device_fixture
-from support.outside import tool
 from support.source import built
 
 device = device_fixture(BOTH_WAYS)
@@ -15,7 +14,6 @@ START = "import anyspv, numpy as np, sys, threading, time\n"
 
 
 def finishes(script, *arguments):
-    tool("clang-19")
     done = subprocess.run(
         [sys.executable, "-c", START + script, *arguments], capture_output=True, text=True, timeout=120
     )

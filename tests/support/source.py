@@ -1,7 +1,6 @@
 """Kernels written in OpenCL C or LLVM IR."""
 
 import anyspv
-from support.outside import tool
 
 _DECLARATIONS = """
 declare spir_func i64 @_Z13get_global_idj(i32)
@@ -11,7 +10,6 @@ declare spir_func void @_Z7barrierj(i32) convergent
 
 def built(source, device="cpu", **options):
     """The kernel `k` of some OpenCL C."""
-    tool("clang-19")
     return anyspv.build(source.encode(), device, **options)["k"]
 
 

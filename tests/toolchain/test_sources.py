@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from support.outside import tool
 
 import anyspv
 
@@ -34,13 +33,10 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("source", [LLVM, OPENCL], ids=["LLVM IR", "OpenCL C"])
 def test_the_result_runs(way, source):
-    if source is OPENCL:
-        tool("clang-19")
     anyspv.build(WAYS[way](source))["mark"](out := np.zeros(1, np.int32), global_size=1)
     assert out[0] == 7
 
 
 @pytest.mark.parametrize(("env", "kernel"), [("all", "wide"), ("vulkan1.2", "narrow")])
 def test_opencl_c_gets_the_macros_of_its_target(env, kernel):
-    tool("clang-19")
     assert list(anyspv.retarget(BY_MACRO, env).kernels) == [kernel]

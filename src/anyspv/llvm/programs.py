@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -41,11 +41,14 @@ def _limit(process: int) -> None:
                 resource.prlimit(process, kind, (most, most))
 
 
-def run(command: Sequence[str], data: bytes, source: str) -> Outcome:
-    """Give the program `data` as its input. `source` names that in the error for a crash, or a limit passed."""
+def run(command: Sequence[str], data: bytes, source: str, settings: Mapping[str, str] | None = None) -> Outcome:
+    """Give the program `data` as its input. `source` names that in the error for a crash, or a limit passed.
+
+    `settings` replace the variables of our environment.
+    """
     pipe = subprocess.PIPE
     try:
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=settings) as child:
             try:
                 _limit(child.pid)
                 output, printed = child.communicate(data, TIME_LIMIT)

@@ -3,20 +3,20 @@
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import Options
 from anyspv.errors import ArgumentError, UnsupportedError
 from anyspv.runtime import discovery
-from anyspv.runtime.build import Build
+from anyspv.runtime.build import Build, Modules
 from anyspv.runtime.device import Device
 from anyspv.runtime.kernel import Kernel
 from anyspv.runtime.loading import Spec, choice_made
 from anyspv.spirv.module import Module
-from anyspv.toolchain.sources import ModuleSource, load
+from anyspv.toolchain.sources import ModuleSource, load, load_each
 
 if TYPE_CHECKING:
+    from anyspv.llvm.opencl_c.options import GivenOptions
     from anyspv.transforms.retarget.report import Report
     from anyspv.transforms.variants.catalogue import Choice
 
@@ -101,9 +101,12 @@ def _options(device: Device, checked: bool, time_limit: Any, width: Any) -> Opti
 
 
 def build(
-    module: ModuleSource | Sequence[ModuleSource],
+    module: ModuleSource | Sequence[ModuleSource] | None = None,
     device: Device | str | None = None,
     *,
+    text: str | None = None,
+    options: "GivenOptions" = (),
+    clang: str | None = None,
     spec: Spec | None = None,
     checked: bool = False,
     time_limit: float | None = None,
@@ -111,19 +114,21 @@ def build(
 ) -> Program:
     """Fit a module to a device, and make its kernels ready to launch. Of a list, it takes the first that fits.
 
+    `text` is source in place of a module. `options`, such as "-DN=4", and `clang` are for OpenCL C.
     `spec` sets specialisation constants, by id or name. On `cpu`, `checked` turns undefined behaviour into
     KernelFault, `time_limit` bounds a checked launch, and `width` sets the work-items in each SIMD vector.
     """
     chosen = discovery.device(device)
-    options = _options(chosen, checked, time_limit, width)
+    settings = _options(chosen, checked, time_limit, width)
     if not isinstance(spec, Mapping | None):
         raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
-    read = partial(load, env=chosen.environment)
-    modules = tuple(map(read, module)) if isinstance(module, list | tuple) else read(module)  # type: ignore[arg-type]
-    if modules == ():
-        raise ArgumentError("the list of modules is empty", remedy="give at least one")
+    modules: Modules
+    if isinstance(module, list | tuple) and text is None:
+        modules = load_each(module, chosen.environment, options, clang)
+    else:
+        modules = load(module, chosen.environment, text=text, options=options, clang=clang)  # type: ignore[arg-type]
     # A name such as "opencl:intel" is kept as it was given, as an index may mean another device elsewhere.
     name = chosen.name if isinstance(device, Device) else discovery.default_name() if device is None else device
-    program = Program(Build(modules, name, dict(spec or {}), options, chosen))
+    program = Program(Build(modules, name, dict(spec or {}), settings, chosen))
     program.module  # noqa: B018, as errors belong here and not at the first use
     return program

@@ -8,7 +8,7 @@ from anyspv.spirv.binary import BYTE_ORDERS
 
 BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 LLVM_TEXT = rb"^[ \t]*(?:target (?:triple|datalayout)|source_filename|define |declare )"
-OPENCL_C = rb"\b(?:__)?kernel\s+(?:void|__attribute__)\b"
+OPENCL_C = rb"\b(?:__)?kernel(?:\s+(?:void|__attribute__)\b|_exec\s*\()|\bvoid\s+(?:__)?kernel\s"
 
 _EXTRACT = "if it embeds SPIR-V, take that out with `anyspv extract`"
 _TRANSLATE = "turn it into SPIR-V with `anyspv translate`"
@@ -38,12 +38,21 @@ _LANGUAGES = (
     (OPENCL_C, "OpenCL C source", _TRANSLATE),
 )
 _ASSEMBLY = re.compile(rb"(?:\s++|;[^\r\n]*+)*+(?:Op[A-Z]|![0-9]|%[^\s=]++\s*+=\s*+Op)")
+_LLVM_START = (
+    rb"(?:\s++|;[^\r\n]*+)*+"
+    rb'(?:target +(?:triple|datalayout)\b|source_filename *=|(?:define|declare) [^;\n]*@|[@%$][-\w$."]+ *=)'
+)
 _SAMPLE_BYTES = 1 << 16
 
 
 def is_assembly(data: bytes) -> bool:
     """Whether it starts as SPIR-V assembly text does."""
     return bool(_ASSEMBLY.match(data.removeprefix(codecs.BOM_UTF8)))
+
+
+def is_llvm_text(data: bytes) -> bool:
+    """Whether it starts as LLVM IR does, and no C could."""
+    return bool(re.match(_LLVM_START, data.removeprefix(codecs.BOM_UTF8)))
 
 
 def foreign_file(data: bytes, source: str) -> Error:

@@ -1,17 +1,17 @@
 """Translate between LLVM IR and SPIR-V. LLVM is imported only for work that needs it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from anyspv.errors import ArgumentError, UnsupportedError
+from anyspv.errors import UnsupportedError
 from anyspv.spirv.module import Module
-from anyspv.spirv.validate import validate
-from anyspv.toolchain.sources import ModuleSource, Source, load, read
+from anyspv.toolchain.sources import ModuleSource, load
 
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
     from anyspv.environments.sources import EnvironmentSource
+    from anyspv.llvm.opencl_c.options import GivenOptions
     from anyspv.transforms.variants.spec_values import SpecValues
 
 
@@ -33,37 +33,30 @@ def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
 
 
 def to_spirv(
-    source: ModuleSource,
+    source: ModuleSource | None = None,
     *,
+    text: str | None = None,
     env: "EnvironmentSource | None" = None,
     max_version: str | None = None,
     min_version: str | None = None,
     version: str | None = None,
     extensions: str | Iterable[str] = (),
     clang: str | None = None,
-    options: Sequence[str] = (),
+    options: "GivenOptions" = (),
 ) -> Module:
-    """Translate LLVM IR or OpenCL C, given as a path or as bytes, to the lowest version of SPIR-V that suffices.
+    """Translate LLVM IR or OpenCL C, from a path, bytes or `text`, to the lowest version of SPIR-V that suffices.
 
     Without `env` it uses no extension. `extensions`, such as "+A,-B" or "+all", and the versions, such as "1.2",
-    edit that as llvm-spirv's flags do. `options`, such as ["-DN=4"], go to `clang`.
+    edit that as llvm-spirv's flags do. `options`, such as "-DN=4", are for OpenCL C.
     """
     from anyspv.environments.policy import apply_policy
     from anyspv.environments.sources import environment
 
-    if isinstance(options, str):
-        raise ArgumentError("it is one string", place="options", remedy='give a list, such as ["-DN=4", "-O1"]')
     lists = ["-all"] * (env is None) + _extension_lists(extensions)
     target = environment("all" if env is None else env)
     target = apply_policy(target, max_version=max_version, min_version=min_version, version=version, extensions=lists)
-    options = [*default_options(target), *options]
-    module = validate(source) if isinstance(source, Module) else Source(*read(source), clang, options).module(target)
+    module = load(source, target, text=text, options=options, clang=clang)
     return fit_output(module, target, keep_hints=env is not None or max_version is not None)
-
-
-def default_options(env: "Environment") -> list[str]:
-    """OpenCL C 2.0 makes unqualified pointers generic, which not every environment has."""
-    return [] if "GenericPointer" in env.capabilities else ["-cl-std=CL1.2"]
 
 
 def _require_allowed(module: Module, env: "EnvironmentSource", lists: list[str]) -> None:

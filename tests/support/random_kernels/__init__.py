@@ -16,7 +16,7 @@ import numpy as np
 
 import anyspv
 from support.cpu import shaped
-from support.outside import compile_opencl, tool
+from support.outside import compile_opencl
 from support.random_kernels.functions import kernel_source
 from support.random_kernels.launches import BUFFERS, fresh_buffers, random_launches
 from support.random_kernels.reference import reference_results
@@ -50,7 +50,6 @@ class RandomCase:
             except AssertionError as refusal:  # llvm-spirv has no integers such as i3, which -O2 makes
                 if "InvalidBitWidth" not in str(refusal):
                     raise
-        tool("clang-19")
         with warnings.catch_warnings(action="ignore"):  # clang has much to say about random code
             return anyspv.load(self.source.encode())
 

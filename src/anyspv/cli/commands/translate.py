@@ -124,12 +124,12 @@ def command(
         return
     output, text = _destination(source, output, False, text, [*(envs or ()), *filter(None, [clang])])
     env = environments.target(envs, max_version, min_version, version, ["-all"] * (not envs) + (extensions or []))
-    options = [*translate.default_options(env), f"-O{level}", *[f"-cl-std={standard}"] * bool(standard)]
+    options = [*[f"-O{level}"] * (level != "2"), *[f"-cl-std={standard}"] * bool(standard)]
     options += [
         word for flag, values in (("-D", defines), ("-I", includes)) for value in values or () for word in (flag, value)
     ]
     with warnings.catch_warnings(record=True, action="always") as diagnostics:
-        module = sources.Source(data, name, clang, [*options, *(more or ())]).module(env)
+        module = sources.Source(data, name, [*options, *(more or ())], clang).module(env)
     sys.stderr.writelines(f"{diagnostic.message}\n" for diagnostic in diagnostics)
     module = translate.fit_output(module, env, keep_hints=bool(envs or max_version))
     shared.write_output(output, disassemble(module) if text else bytes(module))

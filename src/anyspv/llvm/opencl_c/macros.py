@@ -1,6 +1,6 @@
 """Make the macros that OpenCL C predefines true of one environment. For SPIR, clang defines all that it knows."""
 
-from collections.abc import Container
+from functools import lru_cache
 
 from anyspv.environments.model import Environment
 
@@ -20,13 +20,13 @@ _IMAGES = """
     __IMAGE_SUPPORT__ __opencl_c_images cl_khr_3d_image_writes __opencl_c_3d_image_writes cl_khr_depth_images
     __opencl_depth_image_builtins
 """
+_INTEL_SUBGROUPS = "cl_intel_subgroups cl_intel_subgroups_char cl_intel_subgroups_short cl_intel_subgroups_long"
 # No environment tells of these, or their functions are undeclared or have no translation.
 _UNTOLD = """
     cles_khr_int64 cl_khr_gl_msaa_sharing cl_khr_srgb_image_writes __opencl_c_ext_image_raw10_raw12
     __opencl_c_ext_image_unorm_int_2_101010 __opencl_c_ext_image_unsigned_10x6_12x4_14x2
     cl_amd_media_ops cl_amd_media_ops2 cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8
     cl_arm_integer_dot_product_accumulate_int16 cl_arm_integer_dot_product_accumulate_saturate_int8
-    cl_intel_subgroups cl_intel_subgroups_char cl_intel_subgroups_short cl_intel_subgroups_long
     cl_intel_bfloat16_conversions cl_intel_subgroup_buffer_prefetch cl_intel_subgroup_local_block_io
     cl_khr_kernel_clock __opencl_c_kernel_clock_scope_device __opencl_c_kernel_clock_scope_work_group
     __opencl_c_kernel_clock_scope_sub_group __cl_clang_function_pointers
@@ -57,7 +57,9 @@ NEEDS = {
         _IMAGES: "ImageBasic",
         "__opencl_c_read_write_images": "ImageReadWrite",
         "cl_khr_mipmap_image cl_khr_mipmap_image_writes": "ImageMipmap",
-        "cl_intel_device_side_avc_motion_estimation": "SubgroupAvcMotionEstimationINTEL",
+        _INTEL_SUBGROUPS: "Groups Subgroup SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL",
+        "__anyspv_image_block_io": "ImageBasic SubgroupImageBlockIOINTEL",
+        "cl_intel_device_side_avc_motion_estimation": "types that our header lacks",
         _UNTOLD: "untold",
     }.items()
     for name in names.split()
@@ -70,21 +72,51 @@ _SWITCHED_OFF = {
 _LEAST_VARIABLE_BYTES = 64 << 10  # that a device with program-scope variables allows
 
 
-def language_options(env: Environment) -> list[str]:
-    lacking = [names for capability, names in _SWITCHED_OFF.items() if capability not in env.capabilities]
-    return ["-Xclang", f"-cl-ext={','.join(lacking)}"] if lacking else []
+# What we define wherever it is true, as some releases of clang leave it to the header: in any version of OpenCL C,
+# from 2.0, and in 2.0 alone. The names that end in "builtins" make clang declare those functions.
+_ALWAYS = f"""
+    {_INTEL_SUBGROUPS} __anyspv_image_block_io cl_intel_required_subgroup_size __opencl_c_int64
+    __opencl_depth_image_builtins
+"""
+_FROM_2_0 = f"""
+    cl_khr_subgroup_extended_types cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_ballot cl_khr_subgroup_rotate
+    cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative
+    cl_khr_subgroup_clustered_reduce cl_khr_extended_bit_ops __opencl_subgroup_builtins
+    cl_khr_integer_dot_product __opencl_c_integer_dot_product_input_4x8bit
+    __opencl_c_integer_dot_product_input_4x8bit_packed
+    __opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices __opencl_c_work_group_collective_functions
+    cl_ext_float_atomics {_float_atomics(16, "add", "min_max", "load_store")}
+    {_float_atomics(32, "add", "min_max")} {_float_atomics(64, "add", "min_max")}
+"""
+_IN_2_0 = """
+    __opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst __opencl_c_device_enqueue __opencl_c_pipes
+    __opencl_c_generic_address_space __opencl_c_images __opencl_c_read_write_images
+    __opencl_c_program_scope_global_variables
+"""
 
 
-def prelude(env: Environment, given: Container[str]) -> str:
-    """Text for clang to read before the source. It leaves alone the macros that the user has `given`."""
+@lru_cache(maxsize=64)
+def device_options(env: Environment, version: int, given: frozenset[str]) -> tuple[str, ...]:
+    """clang's options for `version` of OpenCL C, such as 120. They leave alone the macros that the user has `given`."""
     has = env.capabilities | env.group_scopes | (env.memory_scopes & {"CrossDevice"})
     has |= {"untold"} if "*" in env.imports else set()  # such an environment stands for every consumer
-    false = [name for name, needs in NEEDS.items() if not needs <= has and name != "__opencl_c_generic_address_space"]
+    false = {name for name, needs in NEEDS.items() if not needs <= has}
+    if version == 200:
+        false.discard("__opencl_c_generic_address_space")
+    names = f"{_ALWAYS} {_FROM_2_0 * (version >= 200)} {_IN_2_0 * (version == 200)}".split()
+    if version < 200 or "__opencl_c_generic_address_space" in false:
+        names.append("__opencl_c_named_address_space_builtins")
+    if "cl_intel_subgroups" not in false:  # which has Khronos's functions too, even before 2.0
+        names.append("__opencl_subgroup_builtins")
     true = {
+        **{name: 1 for name in names if name not in false},
+        **({} if "Int64" in has else {"__EMBEDDED_PROFILE__": 1}),
         "__OPENCL_VERSION__": 100 * env.opencl_version[0] + 10 * env.opencl_version[1],
         "CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE": _LEAST_VARIABLE_BYTES,
-        **({} if "Int64" in has else {"__EMBEDDED_PROFILE__": 1}),
     }
-    # clang's own header defines macros too, so it comes first.
-    lines = ["#include <opencl-c-base.h>", *(f"#undef {name}" for name in [*false, *true] if name not in given)]
-    return "\n".join([*lines, *(f"#define {name} {value}" for name, value in true.items() if name not in given), ""])
+    lacking = [names for capability, names in _SWITCHED_OFF.items() if capability not in has]
+    return (
+        *(["-Xclang", f"-cl-ext={','.join(lacking)}"] if lacking else []),
+        *(f"-U{name}" for name in sorted(false) if name not in given),
+        *(f"-D{name}={value}" for name, value in true.items() if name not in given),
+    )
