@@ -22,7 +22,7 @@ from support.examples import EXAMPLES
 from support.outside import ROOT, compile_opencl, tool
 
 import anyspv
-from anyspv.cli.main import application
+from anyspv.cli.application import application
 
 PAGES = {
     page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")

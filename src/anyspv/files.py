@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import secrets
-import shutil
+import stat
 import sys
-from pathlib import Path
 
 from anyspv.errors import ArgumentError
 
@@ -30,21 +28,27 @@ def read_file(path: StrPath, limit: int) -> bytes:
     return data
 
 
+def _write(path: StrPath, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+
+
 def write_file(path: StrPath, data: bytes) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # a pipe or device must not be replaced
+            _write(path, data)  # a pipe or device must not be replaced
             return
-        target = Path(path).resolve()
-        draft = target.with_name(f".anyspv-{secrets.token_hex(8)}")
+        target = os.path.realpath(path)
+        draft = os.path.join(os.path.dirname(target), f".anyspv-{os.urandom(8).hex()}")
         try:
-            draft.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+            _write(draft, data)
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+            os.replace(draft, target)
         finally:
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft)
     except (OSError, ValueError) as error:
         cause = f"cannot write it: {getattr(error, 'strerror', error)}"
         raise FileError(cause, place=os.fspath(path), remedy="check the folder and its permissions") from None

@@ -9,7 +9,7 @@ from support.cli import run_cli
 from support.kernels import kernel, kernel_text
 
 from anyspv.cli import shared
-from anyspv.cli.main import application
+from anyspv.cli.application import application
 
 SHADER = b'OpCapability Shader\nOpMemoryModel Logical GLSL450\nOpEntryPoint Vertex %main "main"\n'
 

@@ -2,29 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from anyspv.cli import shared
+from anyspv.cli.flags import Flag
 
 if TYPE_CHECKING:
     from anyspv.environments.model import Environment
 
 ENV_HELP = "A profile such as opencl3.0, a JSON file, or a device such as opencl:intel."
 
-
-def _policy_option(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Policy")
-
-
-MaxVersionOption = Annotated[str | None, _policy_option("--spirv-max-version", "V", "The newest version to allow.")]
-MinVersionOption = Annotated[str | None, _policy_option("--spirv-min-version", "V", "The oldest version to allow.")]
-VersionOption = Annotated[str | None, _policy_option("--spirv-version", "V", "Exactly this version.")]
-ExtensionsOption = Annotated[
-    list[str] | None,
-    _policy_option("--spirv-ext", "+A,-B", "Allow and forbid extensions, left to right; +all and -all mean every one."),
-]
+MAX_VERSION = Flag("--spirv-max-version", "The newest version to allow.", "V", "Policy")
+MIN_VERSION = Flag("--spirv-min-version", "The oldest version to allow.", "V", "Policy")
+VERSION = Flag("--spirv-version", "Exactly this version.", "V", "Policy")
+EXTENSIONS = Flag(
+    "--spirv-ext", "Allow and forbid extensions, left to right; +all and -all mean every one.", "+A,-B", "Policy"
+)
 
 
 def resolve(text: str) -> "Environment":

@@ -1,52 +1,19 @@
-"""Gather the commands, and turn errors into messages and exit statuses."""
+"""Choose the command, and turn errors into messages and exit statuses."""
 
 import contextlib
-import importlib
 import io
 import os
-import pkgutil
+import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated
 
-import typer
-
-from anyspv.cli import commands
-from anyspv.cli.supervisor import INTERRUPTED, supervised
+from anyspv.cli import shared
 from anyspv.errors import ArgumentError, Error
 from anyspv.files import FileError
-from anyspv.version import __version__
 
 FAILURE, WRONG_USAGE = 1, 2
 
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"anyspv {__version__}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-) -> None:
-    """Run, inspect and rewrite SPIR-V compute kernels."""
-
-
-def application(chosen: str | None = None) -> typer.Typer:
-    """The application with every command or, to start sooner, with only the `chosen` one if there is such."""
-    app = typer.Typer(
-        callback=_options,
-        epilog="Example: anyspv info saxpy.spv",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    files = {found.name.rstrip("_"): found.name for found in pkgutil.iter_modules(commands.__path__)}
-    for name in [chosen] if chosen in files else files:
-        module = importlib.import_module(f"{commands.__name__}.{files[name]}")
-        app.command(name, **getattr(module, "SETTINGS", {}))(module.command)
-    return app
+_AS_LLVM_SPIRV = r"(?i)llvm-spirv(?:-[\d.]+)?(?:\.exe)?"
 
 
 def _status(command: Callable[[], int]) -> int:
@@ -61,7 +28,7 @@ def _status(command: Callable[[], int]) -> int:
         _complain(str(error))
         return WRONG_USAGE if isinstance(error, ArgumentError) and not isinstance(error, FileError) else FAILURE
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return shared.INTERRUPTED
     except BrokenPipeError:
         return FAILURE
     except (OSError, MemoryError) as error:  # such as a full disk behind standard output
@@ -74,9 +41,34 @@ def _complain(text: str) -> None:
         print(f"anyspv: {text}", file=sys.stderr)
 
 
+def _with_typer(arguments: Sequence[str]) -> int:
+    from anyspv.cli.application import application
+
+    return application(arguments[0] if arguments else None)(list(arguments), prog_name="anyspv") or 0
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    """What a build starts once for every file does not wait for Typer to load."""
+    match arguments:
+        case ["--version"]:
+            shared.print_version()
+            return 0
+        case ["translate", *rest]:
+            from anyspv.cli.translating import translate
+
+            return translate(rest, show_help=lambda: _with_typer(["translate", "--help"]))
+    return _with_typer(arguments)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command line in this process, and return its exit status."""
-    return _status(lambda: application(arguments[0] if arguments else None)(list(arguments), prog_name="anyspv") or 0)
+    return _status(lambda: _dispatch(arguments))
+
+
+def _run_supervised(arguments: Sequence[str]) -> int:
+    from anyspv.cli.supervisor import supervised
+
+    return _status(lambda: supervised(lambda: run(arguments)))
 
 
 def _prepare_streams() -> None:
@@ -94,7 +86,9 @@ def _prepare_streams() -> None:
 def main() -> None:
     _prepare_streams()
     arguments = sys.argv[1:]
-    status = _status(lambda: supervised(lambda: run(arguments))) if arguments[:1] == ["run"] else run(arguments)
+    if re.fullmatch(_AS_LLVM_SPIRV, os.path.basename(sys.argv[0])):
+        arguments.insert(0, "translate")
+    status = (_run_supervised if arguments[:1] == ["run"] else run)(arguments)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

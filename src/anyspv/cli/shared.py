@@ -1,18 +1,16 @@
 """What the commands share: reading modules, writing results, and showing text safely.
 
-A command reports failure by raising an anyspv.Error, or `typer.Exit(1)` after printing its findings.
+A command reports failure by raising an anyspv.Error, or by exiting with 1 after printing its findings.
 """
 
-import json
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from anyspv.errors import ArgumentError, Error, printable
 from anyspv.files import FileError, read_file, write_file
+from anyspv.version import __version__
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,16 +21,9 @@ if TYPE_CHECKING:
     from anyspv.toolchain.sources import Source
 
 PIPE = "-"
+INTERRUPTED = 130
 BINARY_SUFFIXES, TEXT_SUFFIXES = (".spv", ".spirv"), (".spvasm", ".spvasm64")
 _REPORTED_FAILURES = 20
-
-ModuleArgument = Annotated[
-    str, typer.Argument(metavar="MODULE", help="A SPIR-V binary or assembly text, or - for standard input.")
-]
-OutputOption = Annotated[
-    str, typer.Option("--output", "-o", metavar="OUT", help="The file to write, or - for standard output.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 
 
 def source_name(path: str) -> str:
@@ -52,10 +43,12 @@ def read_input(path: str) -> bytes:
     return data
 
 
-def read_source(path: str) -> "Source":
+def read_source(path: str, options: Sequence[str] | None = None, clang: str | None = None) -> "Source":
     from anyspv.toolchain.sources import Source
 
-    return Source(read_input(path), source_name(path))
+    return Source(
+        read_input(path), source_name(path), options or (), clang, warn=lambda text: print(text, file=sys.stderr)
+    )
 
 
 def read_module(path: str, env: "Environment | None" = None) -> "Module":
@@ -120,7 +113,13 @@ def write_output(path: str, data: bytes | str) -> None:
         write_file(path, data)
 
 
+def print_version() -> None:
+    print(f"anyspv {__version__}")
+
+
 def print_json(report: Any) -> None:
+    import json
+
     print(json.dumps(report, indent=2))
 
 
@@ -135,7 +134,7 @@ def finish(failures: Sequence[Error]) -> None:
     if len(failures) > _REPORTED_FAILURES:
         print(f"anyspv: and {len(failures) - _REPORTED_FAILURES:,} more; --json lists them all", file=sys.stderr)
     if failures:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def counted(count: int, noun: str) -> str:

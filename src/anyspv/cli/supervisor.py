@@ -7,9 +7,9 @@ import sys
 import threading
 from collections.abc import Callable
 
+from anyspv.cli.shared import INTERRUPTED
 from anyspv.errors import KernelFault
 
-INTERRUPTED = 130
 _GRACE_SECONDS = 0.5  # for a child that can still tidy up
 
 _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP")

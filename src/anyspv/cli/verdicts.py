@@ -32,9 +32,11 @@ def local_environments() -> list[Environment]:
     return found
 
 
-def judge(path: str, envs: Sequence[Environment], in_full: bool) -> Row:
+def judge(
+    path: str, envs: Sequence[Environment], in_full: bool, options: Sequence[str] | None, clang: str | None
+) -> Row:
     """Unless `in_full`, only refusals are listed: finding the place of everything else takes as long as the check."""
-    source = shared.read_source(path)
+    source = shared.read_source(path, options, clang)
     return [fit(source.module(env), env).as_json(refusals_only=not in_full) for env in envs]
 
 

@@ -17,6 +17,18 @@ from anyspv.environments.names import (
 from anyspv.errors import ArgumentError
 from anyspv.spirv.grammar import VERSIONS
 
+# Releases of llvm-spirv know these, and build scripts name them. No module that we write or read can use one.
+_OUTSIDE_THE_GRAMMAR = """
+    SPV_AMD_weak_linkage SPV_EXT_image_raw10_raw12 SPV_EXT_ocp_microscaling_types SPV_INTEL_16bit_atomics
+    SPV_INTEL_arithmetic_fence SPV_INTEL_bfloat16_arithmetic SPV_INTEL_complex_float_mul_div SPV_INTEL_device_barrier
+    SPV_INTEL_fast_composite SPV_INTEL_float4 SPV_INTEL_fp_conversions SPV_INTEL_global_variable_decorations
+    SPV_INTEL_hw_thread_queries SPV_INTEL_joint_matrix SPV_INTEL_long_constant_composite SPV_INTEL_optimization_hints
+    SPV_INTEL_predicated_io SPV_INTEL_rounded_divide_sqrt SPV_INTEL_shader_atomic_bfloat16 SPV_INTEL_sigmoid
+    SPV_INTEL_subgroup_matrix_multiply_accumulate_float4 SPV_INTEL_subgroup_matrix_multiply_accumulate_float8
+    SPV_INTEL_subgroup_requirements SPV_INTEL_subgroup_scaled_matrix_multiply_accumulate
+    SPV_INTEL_tensor_float32_rounding SPV_INTEL_token_type
+"""
+
 
 def _with_extensions(env: Environment, lists: Iterable[str]) -> Environment:
     """Allowing an extension brings its capabilities. Forbidding one leaves them, as a later version may have them."""
@@ -27,6 +39,8 @@ def _with_extensions(env: Environment, lists: Iterable[str]) -> Environment:
                 f"{item[:80]!r} has no sign", place="--spirv-ext", remedy="write +NAME to allow it, or -NAME"
             )
         known = KNOWN_EXTENSIONS | env.extensions
+        if item[1:] not in known and item[1:] in _OUTSIDE_THE_GRAMMAR.split():
+            continue
         name = choose(item[1:], known | {"all"}, "extension")
         if item[0] == "+":
             added = known if name == "all" else {name}

@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from anyspv.errors import UnsupportedError
+from anyspv.spirv.grammar import ExecutionMode, Op
+from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.validate import validate
 from anyspv.toolchain.sources import ModuleSource, load
 
 if TYPE_CHECKING:
@@ -30,6 +33,19 @@ def fit_output(module: Module, env: "Environment", keep_hints: bool) -> Module:
     # Fitting keeps the hints that the module's stated version has.
     module = module.rewritten(module.instructions, max(env.versions) if keep_hints else min(env.versions))
     return Fitting(module, Survey(module, replace(env, imports=frozenset({"*"})))).run().require(everything=True)
+
+
+def with_contraction(module: Module, allowed: bool) -> Module:
+    """Allow every kernel to fuse a multiplication and an addition, or forbid that."""
+    from anyspv.transforms import layout
+
+    off = [
+        Instruction(Op.ExecutionMode, operands=(entry.function, ExecutionMode.ContractionOff))
+        for entry in module.entry_points
+    ]
+    parts = layout.split(module.instructions)
+    others = [inst for inst in parts.preamble if not (inst.op is Op.ExecutionMode and inst in off)]
+    return validate(module.rewritten(layout.join(parts._replace(preamble=others + off * (not allowed)), in_order=True)))
 
 
 def to_spirv(
@@ -63,7 +79,6 @@ def _require_allowed(module: Module, env: "EnvironmentSource", lists: list[str])
     from anyspv.environments.names import KNOWN_EXTENSIONS, version_range, version_text
     from anyspv.environments.policy import apply_policy
     from anyspv.environments.sources import environment
-    from anyspv.spirv.grammar import Op
 
     allowed = apply_policy(environment(env), extensions=lists)
     if module.version not in allowed.versions:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import shared
+from anyspv.cli import parameters, shared
 
 
 def command(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="SPIR-V assembly text, or - for standard input.")],
-    output: shared.OutputOption,
+    output: parameters.OutputOption,
     version: Annotated[
         str | None,
         typer.Option(

@@ -4,13 +4,16 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import batch, environments, shared
+from anyspv.cli import batch, environments, parameters, shared
 from anyspv.errors import Error
+
+SETTINGS = {"cls": parameters.BuildingCommand}
 
 
 def command(
     modules: Annotated[
-        list[str], typer.Argument(metavar="MODULE", help="SPIR-V binaries, assembly text or folders; - is a pipe.")
+        list[str],
+        typer.Argument(metavar="MODULE", help="SPIR-V, LLVM IR, OpenCL C, or folders of SPIR-V; - is a pipe."),
     ],
     envs: Annotated[
         list[str] | None,
@@ -20,7 +23,9 @@ def command(
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="List every finding, not only the refusals.")
     ] = False,
-    as_json: shared.JsonOption = False,
+    build_options: parameters.BuildOptions = None,
+    clang: parameters.ClangOption = None,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Say whether each module runs as is, runs after retargeting, or cannot run. Exits 1 if any cannot.
 
@@ -30,11 +35,16 @@ def command(
 
     from anyspv.cli import verdicts
 
+    if build_options:
+        from anyspv.llvm.opencl_c.options import parse_options
+
+        parse_options(build_options)  # a wrong one is no fault of any module
     paths = batch.module_paths(modules)
     targets = [environments.resolve(text) for text in envs] if envs else verdicts.local_environments()
     few = verbose or len(paths) <= verdicts.MAX_MATRIX_ROWS
     in_full = as_json or verbose or len(paths) == 1 or (few and as_is)
-    outcomes = list(batch.map_files(partial(verdicts.judge, envs=targets, in_full=in_full), paths))
+    judge = partial(verdicts.judge, envs=targets, in_full=in_full, options=build_options, clang=clang)
+    outcomes = list(batch.map_files(judge, paths))
     failures = [outcome for _, outcome in outcomes if isinstance(outcome, Error)]
     reports = verdicts.reports(outcomes)
     passed = not failures and all(report["verdict"] == "runs as is" if as_is else report["ok"] for report in reports)

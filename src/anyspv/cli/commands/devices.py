@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from anyspv.cli import shared
+from anyspv.cli import parameters, shared
 from anyspv.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _described(device: "Device") -> dict[str, Any]:
     }
 
 
-def command(as_json: shared.JsonOption = False) -> None:
+def command(as_json: parameters.JsonOption = False) -> None:
     """List the devices that can run kernels, and say why the others cannot.
 
     Example: anyspv devices

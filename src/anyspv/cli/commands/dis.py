@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import shared
+from anyspv.cli import parameters, shared
 
 
 def command(
-    module: shared.ModuleArgument,
-    output: shared.OutputOption = shared.PIPE,
+    module: parameters.ModuleArgument,
+    output: parameters.OutputOption = shared.PIPE,
     raw_id: Annotated[bool, typer.Option("--raw-id", help="Show every id as its number, not by name.")] = False,
 ) -> None:
     """Disassemble a SPIR-V binary into text, without validating it.

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import environments, shared
+from anyspv.cli import environments, parameters, shared
 
 
 def command(
     envs: Annotated[list[str] | None, typer.Argument(metavar="ENV", help=environments.ENV_HELP)] = None,
     intersect: Annotated[bool, typer.Option("--intersect", help="Show what they all accept, as one.")] = False,
-    as_json: shared.JsonOption = False,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Show which SPIR-V an environment takes, or how several differ. With none, list the profiles.
 

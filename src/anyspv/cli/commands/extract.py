@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import batch, shared
+from anyspv.cli import batch, parameters, shared
 from anyspv.errors import ArgumentError, Error
 
 
@@ -19,7 +19,7 @@ def command(
     max_size: Annotated[
         int, typer.Option(metavar="MIB", min=1, help="Refuse an input that unpacks to more MiB than this.")
     ] = 2048,
-    as_json: shared.JsonOption = False,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Pull the SPIR-V modules out of other files, raw or compressed.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import batch, shared
+from anyspv.cli import batch, parameters, shared
 from anyspv.errors import Error
 
 
@@ -16,7 +16,7 @@ def command(
     kernel: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only this kernel. A unique part of its name will do.")
     ] = None,
-    as_json: shared.JsonOption = False,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Show what a module declares and what its kernels take, or a summary of many modules.
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from anyspv.cli import shared
+from anyspv.cli import parameters, shared
 
 
 class _Command(TyperCommand):
@@ -27,7 +27,7 @@ SETTINGS = {"cls": _Command}
 
 
 def command(
-    output: shared.OutputOption,
+    output: parameters.OutputOption,
     modules: Annotated[
         list[str] | None, typer.Argument(metavar="MODULE", help="The modules to link. The first is the base.")
     ] = None,

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from anyspv.cli import environments, shared
+from anyspv.cli import environments, parameters, shared
 
 
 def command(
-    module: shared.ModuleArgument,
-    output: shared.OutputOption,
+    module: parameters.ModuleArgument,
+    output: parameters.OutputOption,
     envs: Annotated[
         list[str] | None,
         typer.Option("--env", metavar="ENV", help=f"{environments.ENV_HELP} Repeat it to fit them all."),
@@ -21,11 +21,11 @@ def command(
         typer.Option("--kernel", metavar="NAME", help="Keep only this kernel, which must fit. Repeat it for more."),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail rather than leave out a kernel.")] = False,
-    max_version: environments.MaxVersionOption = None,
-    min_version: environments.MinVersionOption = None,
-    version: environments.VersionOption = None,
-    extensions: environments.ExtensionsOption = None,
-    as_json: shared.JsonOption = False,
+    max_version: parameters.MaxVersionOption = None,
+    min_version: parameters.MinVersionOption = None,
+    version: parameters.VersionOption = None,
+    extensions: parameters.ExtensionsOption = None,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Rewrite a module so that an environment takes it, and list what was done.
 

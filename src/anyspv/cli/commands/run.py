@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from anyspv.cli import shared
+from anyspv.cli import parameters, shared
 from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
 
 if TYPE_CHECKING:
     from anyspv.cli.trial import Trial
     from anyspv.runtime.device import Device
 
-SETTINGS = {"context_settings": {"ignore_unknown_options": True}}  # so that -1 is a number
+# Unknown options pass, so that -1 is a number.
+SETTINGS = {"cls": parameters.BuildingCommand, "context_settings": {"ignore_unknown_options": True}}
 
 _STDOUT, _STDERR = 1, 2
 _ARGUMENTS = (
@@ -29,7 +30,7 @@ def _option(name: str, metavar: str | None, text: str) -> Any:
 
 
 def command(
-    module: shared.ModuleArgument,
+    module: parameters.SourceArgument,
     arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_ARGUMENTS)] = None,
     *,
     global_size: Annotated[str, _option("--global", "SIZE", "Work-items, as in 1024 or 64x48; the first is fastest.")],
@@ -45,7 +46,9 @@ def command(
     checked: Annotated[bool, _option("--checked", None, "Report stray accesses and races (cpu).")] = False,
     time_limit: Annotated[float | None, _option("--time-limit", "SECONDS", "For a --checked launch.")] = None,
     width: Annotated[int | None, _option("--width", "N", "Work-items in each SIMD vector (cpu).")] = None,
-    as_json: shared.JsonOption = False,
+    build_options: parameters.BuildOptions = None,
+    clang: parameters.ClangOption = None,
+    as_json: parameters.JsonOption = False,
 ) -> None:
     """Run a kernel, and print the buffers that it changed and the time that it took.
 
@@ -66,7 +69,7 @@ def command(
         None if text is None else parse_size(text, name)
         for text, name in ((local_size, "--local"), (offset, "--offset"))
     )
-    constants, source = parse_assignments(spec or ()), shared.read_source(module)
+    constants, source = parse_assignments(spec or ()), shared.read_source(module, build_options, clang)
 
     def attempt(on: str | None) -> Trial:
         loaded = source.module(anyspv.device(on).environment)

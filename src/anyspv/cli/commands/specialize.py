@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from anyspv.cli import environments, shared
+from anyspv.cli import environments, parameters, shared
 
 
 def _selector(name: str, metavar: str, example: str) -> Any:
@@ -12,8 +12,8 @@ def _selector(name: str, metavar: str, example: str) -> Any:
 
 
 def command(
-    module: shared.ModuleArgument,
-    output: shared.OutputOption,
+    module: parameters.ModuleArgument,
+    output: parameters.OutputOption,
     env: Annotated[
         str | None,
         typer.Option("--env", metavar="ENV", help=environments.ENV_HELP, rich_help_panel="The device"),
