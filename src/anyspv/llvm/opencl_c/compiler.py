@@ -12,7 +12,7 @@ from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate import validate
 from anyspv.transforms.dead_code import UseGraph
-from anyspv.transforms.declarations import restate_interfaces, trim_capabilities
+from anyspv.transforms.declarations import declare_features, restate_interfaces
 
 MAX_IR_BYTES = 256 << 20
 
@@ -34,7 +34,7 @@ def _exporting_only(module: Module, names: frozenset[str]) -> Module:
         return False
 
     graph = UseGraph(module.rewritten(inst for inst in module.instructions if not is_other_export(inst)))
-    return validate(trim_capabilities(restate_interfaces(graph.keep(graph.entries, graph.exports()))))
+    return validate(declare_features(restate_interfaces(graph.keep(graph.entries, graph.exports()))))
 
 
 def compile_job(job: clang.Job, *more: str) -> tuple[Module, str]:
