@@ -1,13 +1,11 @@
 """IR that SPIR-V has no words for. Translated and run on `cpu`, it must do what LLVM's own code for the host does."""
 
-import ctypes
 import itertools
 import re
-from functools import cache
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
+from support.ir_rows import Rows
 from support.outside import spirv_val
 
 import anyspv
@@ -107,74 +105,58 @@ OTHER_ROWS |= {
     + "%_slot = alloca i1; store i1 %p, ptr %_slot; %_n = load i1, ptr %_slot; sext i1 %_n to i64",
     "i1-narrowed": "%_t = trunc i64 %x to i3; %_n = trunc i3 %_t to i1; %_w = sext i1 %_n to i3; zext i3 %_w to i64",
 }
-TYPES = ["i3", "i24", "i56", "i32"]
 EDGES = [0, 1, 4, 2**23 - 1, 2**23, 2**31, 2**55, 2**63, 2**64 - 1, 0x123456789ABCDEF3]
-INPUTS = np.array(list(itertools.product(EDGES, EDGES)), np.uint64)
-CASES = [*((name, kind) for kind in TYPES for name in ROWS), *((name, "i64") for name in OTHER_ROWS)]
+NARROW = "%a = trunc i64 %x to T; %b = trunc i64 %y to T;"
+WIDE = "".join(
+    f"%{name}0 = sext i64 %{low} to T; %{name}1 = zext i64 %{high} to T; %{name}2 = shl T %{name}1, TOP;"
+    f"%{name} = xor T %{name}0, %{name}2;"
+    for name, low, high in ("axy", "byx")
+)
+FOLDED = """%f1 = lshr T %r, TOP; %f2 = lshr T %r, 61; %f3 = trunc T %f1 to i64; %f4 = trunc T %f2 to i64;
+%f5 = trunc T %r to i64; %f6 = mul i64 %f3, 7; %f7 = mul i64 %f4, 5; %f8 = add i64 %f6, %f7; add i64 %f8, %f5"""
 
 
-def function(number, name, kind):
-    *steps, last = (ROWS | OTHER_ROWS)[name].split(";")
-    lines = ["%slot = alloca i64", "%a = trunc i64 %x to T", "%b = trunc i64 %y to T", "%even = and T %b, -4"]
-    lines += [
-        "%odd = or T %even, 2",
-        f"%count = urem T %b, {kind[1:]}",
+def typed(row, bits):
+    *steps, last = row.split(";")
+    start = """%slot = alloca [32 x i8], align 8; %even = and T %b, -4; %odd = or T %even, 2;
+    %places = urem i64 %y, BITS; %long = zext i64 %places to i256; %count = trunc i256 %long to T"""
+    lines = [
+        (WIDE if bits > 64 else NARROW) + start,
         *steps,
         f"%r = {last}",
-        "%z = zext T %r to i64",
+        FOLDED if bits > 64 else "zext T %r to i64",
     ]
-    body = "\n".join([*lines, "ret i64 %z"] if kind != "i64" else [*steps, f"%r = {last}", "ret i64 %r"])
-    return f"define i64 @case{number}(i64 %x, i64 %y) {{\n{body.replace('T', kind)}\n}}\n"
+    return ";".join(lines).replace("TOP", str(bits - 64)).replace("BITS", str(bits)).replace("T", f"i{bits}")
 
 
-FUNCTIONS = "".join(function(number, *case) for number, case in enumerate(CASES))
+# The host's back end aborts on these beyond 128 bits.
+HOST_LACKS = {"udiv", "sdiv", "urem", "srem", "fshl", "fshr", "float", "signed-float", "saturate"}
+TYPED_ROWS = {
+    f"{name}-i{bits}": typed(row, bits)
+    for bits in (3, 24, 56, 32, 65, 128, 200)
+    for name, row in ROWS.items()
+    if bits <= 128 or name not in HOST_LACKS
+}
+ALL = Rows(TYPED_ROWS | OTHER_ROWS, list(itertools.product(EDGES, EDGES)))
 
 
-@cache
-def translated():
-    calls = "".join(
-        f"""%r{n} = call i64 @case{n}(i64 %x, i64 %y)
-        %p{n} = getelementptr [{len(CASES)} x i64], ptr addrspace(1) %out, i64 %id, i64 {n}
-        store i64 %r{n}, ptr addrspace(1) %p{n}\n"""
-        for n in range(len(CASES))
-    )
-    text = f"""target triple = "spir64"
-    {FUNCTIONS}
-    declare spir_func i64 @_Z13get_global_idj(i32)
-    define spir_kernel void @all(ptr addrspace(1) %out, ptr addrspace(1) %in) {{
-      %id = call spir_func i64 @_Z13get_global_idj(i32 0)
-      %px = getelementptr [2 x i64], ptr addrspace(1) %in, i64 %id, i64 0
-      %py = getelementptr [2 x i64], ptr addrspace(1) %in, i64 %id, i64 1
-      %x = load i64, ptr addrspace(1) %px
-      %y = load i64, ptr addrspace(1) %py
-      {calls} ret void
-    }}"""
-    module, out = anyspv.to_spirv(text.encode()), np.zeros((len(INPUTS), len(CASES)), np.uint64)
-    anyspv.build(module, width=1)["all"](out, INPUTS, global_size=len(INPUTS))
-    return module, out
+@pytest.mark.parametrize("name", ALL.names)
+def test_results(name):
+    assert ALL.translated(name) == ALL.native(name)
 
 
-@cache
-def native():
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(opt=0, jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(FUNCTIONS), machine)
-    engine.finalize_object()
-    return engine
-
-
-@pytest.mark.parametrize(("name", "kind"), CASES)
-def test_results(name, kind):
-    number = CASES.index((name, kind))
-    reference = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 3)(native().get_function_address(f"case{number}"))
-    assert translated()[1][:, number].tolist() == [reference(x, y) for x, y in INPUTS.tolist()]
+def test_division_of_200_bits():
+    start = "%p = zext i64 %x to i200; %q = zext i64 %y to i200; %a = shl i200 %p, 130; %h = shl i200 %q, 40;"
+    end = " i200 %a, %b; %top = lshr i200 %r, 35; trunc i200 %top to i64"
+    pairs = list(itertools.product(EDGES, EDGES))
+    rows = Rows({op: f"{start} %b = or i200 %h, 3; %r = {op}{end}" for op in ("udiv", "urem")}, pairs)
+    for place, op in enumerate(rows.names):
+        assert rows.translated(op) == [(divmod(x << 130, y << 40 | 3)[place] >> 35) % 2**64 for x, y in pairs]
 
 
 def test_the_module_is_plain_and_valid():
-    module, _ = translated()
-    assert (module.version, module.extensions) == ((1, 0), frozenset())
-    spirv_val(module)
+    assert (ALL.module.version, ALL.module.extensions) == ((1, 0), frozenset())
+    spirv_val(ALL.module)
 
 
 def marking(rest, body):

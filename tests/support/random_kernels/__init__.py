@@ -32,7 +32,7 @@ FEATURES = {
     "partial groups": 0.5,
     "large groups": 0.7,
 }
-ROUTES = ("source", "-O0", "-O2")  # anyspv's own, and clang with llvm-spirv at two levels
+ROUTES = ("source", "-O0", "-O2", "source -O0")  # anyspv's own, and clang with llvm-spirv, each at two levels
 SUBGROUP_SIZE = 16
 
 
@@ -44,14 +44,14 @@ class RandomCase:
     expected: list
 
     def module(self, route="source"):
-        if route != "source":
+        if not route.startswith("source"):
             try:
                 return compile_opencl(self.source, route, "-w")
             except AssertionError as refusal:  # llvm-spirv has no integers such as i3, which -O2 makes
                 if "InvalidBitWidth" not in str(refusal):
                     raise
         with warnings.catch_warnings(action="ignore"):  # clang has much to say about random code
-            return anyspv.load(self.source.encode())
+            return anyspv.load(text=self.source, options=route.split()[1:])
 
     def mismatch(self, kernel):
         """The first wrong result in words, or None."""

@@ -22,10 +22,10 @@ from anyspv.llvm.ir.edit import prepend_argument, prepend_parameter, rewrite_fun
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import lanes, space_of, suffix, width
 from anyspv.llvm.kernel import KernelCode, builtins
-from anyspv.llvm.kernel.positions import Position
 from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, PRIVATE, PURE
 from anyspv.spirv.grammar import MemoryAccess, Op
 from anyspv.spirv.module import Module
+from anyspv.spirv.positions import Position
 
 VERBS = {
     "read": "reads",

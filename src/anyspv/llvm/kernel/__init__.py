@@ -10,7 +10,6 @@ from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import pointer, scalar
 from anyspv.llvm.kernel import atomics, builtins, functions, groups, operations, subgroups
-from anyspv.llvm.kernel.positions import Position
 from anyspv.llvm.kernel.printf import define_string_lookup
 from anyspv.llvm.kernel.unit import TranslationUnit
 from anyspv.llvm.lowering import arithmetic, composites, control, memory
@@ -18,6 +17,7 @@ from anyspv.llvm.lowering.body import Body, Handler
 from anyspv.llvm.primitives import CONSTANT, KERNEL_SYMBOL, LOCAL, MAX_WORK_GROUP_SIZE
 from anyspv.spirv.grammar import Decoration, Enumerant, ExecutionMode, FunctionParameterAttribute, StorageClass
 from anyspv.spirv.module import Module
+from anyspv.spirv.positions import Position
 from anyspv.spirv.signature import Parameter, Signature
 from anyspv.transforms.builtin_calls import lower_builtin_calls
 from anyspv.transforms.flow.calls import CallGraph

@@ -12,13 +12,13 @@ from anyspv.llvm.ir.constants import byte_array, constant
 from anyspv.llvm.ir.model import Value, Variable
 from anyspv.llvm.ir.types import array, pointer
 from anyspv.llvm.kernel.builtins import builtin_value
-from anyspv.llvm.kernel.positions import Position, read_positions
 from anyspv.llvm.library import Library
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
 from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, MARKER, PRIVATE, PURE
 from anyspv.spirv.grammar import Enumerant, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.positions import Position, read_positions
 from anyspv.spirv.types import POINTER_SIZE, Type
 
 

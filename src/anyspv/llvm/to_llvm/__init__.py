@@ -9,7 +9,7 @@ from anyspv.llvm.data import builtin_of
 from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.lowering import arithmetic, composites, control, memory
 from anyspv.llvm.lowering.body import Handler
-from anyspv.llvm.to_llvm import friendly, functions, opencl
+from anyspv.llvm.to_llvm import friendly, functions, lines, opencl
 from anyspv.llvm.to_llvm.unit import PortableUnit
 from anyspv.spirv.grammar import Enumerant, ExecutionMode, LinkageType, Op, SourceLanguage
 from anyspv.spirv.instruction import Instruction
@@ -44,8 +44,8 @@ def _module_metadata(unit: PortableUnit) -> list[str]:
     lists = {f"opencl.{name}.version": unit.node(*(f"i32 {n}" for n in each)) for name, each in versions.items()}
     if not any(ExecutionMode.ContractionOff in modes for modes in module.execution_modes.values()):
         lists["opencl.enable.FP_CONTRACT"] = ""
-    named = [f"!{name} = !{{{node}}}" for name, node in lists.items()]
-    return named + [f"!{number} = !{{{operands}}}" for operands, number in unit.metadata.items()]
+    named = [f"!{name} = !{{{node}}}" for name, node in (lists | lines.module_lists(unit)).items()]
+    return named + [f"!{number} = {text}" for text, number in unit.metadata.items()]
 
 
 def portable_ir(module: Module, target_env: str) -> str:

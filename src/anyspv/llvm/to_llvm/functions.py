@@ -7,6 +7,7 @@ from anyspv.llvm.ir.printer import identifier, quoted
 from anyspv.llvm.ir.types import space_of
 from anyspv.llvm.lowering.body import Body, Handlers, is_aggregate
 from anyspv.llvm.lowering.control import write_blocks
+from anyspv.llvm.to_llvm.lines import LinedBody, body_for
 from anyspv.llvm.to_llvm.unit import PortableUnit, unit_of
 from anyspv.spirv.grammar import KINDS, Decoration, ExecutionMode, FunctionControl, FunctionParameterAttribute, Op
 from anyspv.spirv.index import Function
@@ -88,7 +89,7 @@ def _abort(f: Body, inst: Instruction) -> None:
 
 
 def _write(unit: PortableUnit, function: Function, flags: list[str], symbol: str, metadata: str = "") -> None:
-    f, definition = Body(unit), function.definition
+    f, definition = body_for(unit, function, symbol), function.definition
     with f.placed(definition):
         attributed = [_llvm_attributes(unit, inst) for inst in function.parameters]
         parameters = [Value(unit.passed_as(unit.module.types[inst.type]), "") for inst in function.parameters]
@@ -108,6 +109,7 @@ def _write(unit: PortableUnit, function: Function, flags: list[str], symbol: str
     inlining = (
         "noinline " if control & FunctionControl.DontInline else "alwaysinline " * (control & FunctionControl.Inline)
     )
+    metadata += f" !dbg {f.subprogram}" if isinstance(f, LinedBody) else ""
     attributes = f"{inlining}convergent nounwind{metadata}"
     f.define(symbol, result, parameters, flags=flags, parameter_attributes=attributed, attributes=attributes)
 

@@ -14,6 +14,7 @@ from anyspv.llvm.to_llvm.mangling import Parameter, mangled
 from anyspv.spirv.grammar import Decoration, Enumerant, LinkageType, Op, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
+from anyspv.spirv.positions import read_positions
 from anyspv.spirv.types import Type
 from anyspv.transforms.builtin_calls.names import PER_DIMENSION, WORK_ITEM
 
@@ -40,13 +41,17 @@ class PortableUnit(Unit):
         self.target_env = target_env
         self._struct_names: dict[int, str] = {}
         self.metadata: dict[str, int] = {}
+        self.position_of, self.compile_unit = read_positions(module), ""
         self.pending: list[Id] = []  # the functions and variables that have a symbol, in order of first use
         self._symbols: dict[int, str] = {}
         self._taken = set(module.kernels) | {self.linkage(target)[0] for target in module.definitions}
 
+    def numbered(self, text: str) -> str:
+        """A reference to this metadata node."""
+        return f"!{self.metadata.setdefault(text, len(self.metadata))}"
+
     def node(self, *operands: object) -> str:
-        """A reference to the metadata node with these operands."""
-        return f"!{self.metadata.setdefault(listed(operands), len(self.metadata))}"
+        return self.numbered(f"!{{{listed(operands)}}}")
 
     def linkage(self, target: int) -> tuple[str, Enumerant | None]:
         """(name, type). llvm-spirv also exports each kernel's body under the kernel's name; that counts as none."""
