@@ -4,7 +4,6 @@ import platform
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import Path
 
 from anyspv.environments import registry
 from anyspv.environments.model import Identity
@@ -60,7 +59,8 @@ _ARM_PARTS = {
 def _processor() -> Mapping[str, str]:
     """The first processor's fields, as Linux names them. Other systems tell the vendor and model at most."""
     try:
-        first = Path("/proc/cpuinfo").read_text(errors="replace").partition("\n\n")[0]
+        with open("/proc/cpuinfo", errors="replace") as file:
+            first = file.read().partition("\n\n")[0]
     except OSError:
         pattern = r"Family (?P<family>\d+) Model (?P<model>\d+).*, (?P<vendor>\w+)"
         found = re.search(pattern, platform.processor())

@@ -1,6 +1,5 @@
 """A flat, unchanging list of instructions, and the indexes into it, which are built on demand."""
 
-import hashlib
 from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterable, KeysView, Mapping, Sequence
@@ -239,6 +238,8 @@ class Index:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the binary."""
+        import hashlib  # loads OpenSSL, which translating does not need
+
         return hashlib.sha256(self._binary).hexdigest()
 
     def __bytes__(self) -> bytes:

@@ -17,10 +17,8 @@ from anyspv.transforms.retarget.gaps import Gap, Survey, keys_of, offered_by
 from anyspv.transforms.retarget.report import Effect, Finding, Report, Stage
 from anyspv.transforms.retarget.rules import RULES, rule_for
 from anyspv.transforms.retarget.rules.base import Rewriter, Rule
-from anyspv.transforms.variants.catalogue import choose
 from anyspv.transforms.variants.decisions import EXTENSION, is_multi_target
 from anyspv.transforms.variants.selector import Selector
-from anyspv.transforms.variants.specialize import specialized
 
 _MAX_ROUNDS = 32  # what one rule writes may need another, but no chain is longer than four
 
@@ -94,6 +92,9 @@ class Fitting:
     def _choose_variant(self, module: Module) -> Module:
         if not is_multi_target(module):
             return module
+        from anyspv.transforms.variants.catalogue import choose
+        from anyspv.transforms.variants.specialize import specialized
+
         if EXTENSION in self.env.extensions:
             # This decides nothing, but drops the calls that no variant can make.
             return specialized(module, Selector.of(None, partial=True))
