@@ -41,7 +41,7 @@ def judge(path, name, device, references):
     try:
         buffers, printed = with_output(path, name, device)
     except anyspv.Error as error:
-        return "refused: it uses images" if "image" in path.stem else f"FAILS: {error.cause}"
+        return f"FAILS: {error.cause}"
     if not is_defined(path):
         return "runs; its result is undefined"
     for reference in references:

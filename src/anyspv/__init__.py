@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from anyspv.runtime.arrays import DeviceArray
     from anyspv.runtime.device import Device
     from anyspv.runtime.discovery import device, devices
+    from anyspv.runtime.images import Image, Sampler
     from anyspv.runtime.kernel import Event, Kernel
     from anyspv.runtime.program import Program, build
     from anyspv.spirv.module import Module
@@ -31,6 +32,8 @@ _HOMES = {
     "Device": "runtime.device",
     "DeviceArray": "runtime.arrays",
     "Event": "runtime.kernel",
+    "Image": "runtime.images",
+    "Sampler": "runtime.images",
     "Kernel": "runtime.kernel",
     "Local": "runtime.arguments",
     "Program": "runtime.program",
@@ -53,12 +56,14 @@ __all__ = [
     "Environment",
     "Error",
     "Event",
+    "Image",
     "InvalidModuleError",
     "Kernel",
     "KernelFault",
     "Local",
     "Module",
     "Program",
+    "Sampler",
     "UnsupportedError",
     "__version__",
     "build",

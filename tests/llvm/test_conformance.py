@@ -18,14 +18,19 @@ def test_every_file_translates_to_valid_ir():
     for path, _ in conformance_files():
         module = whole_module(path)
         texts = [portable_ir(anyspv.specialize(module, defaults=True), "CL2.0")]
-        texts += [
-            module_text(translate_kernel(module, name).module) for name in module.kernels if "image" not in path.stem
-        ]
+        module = anyspv.retarget(module, "cpu") if "image" in path.stem else module
+        texts += [module_text(translate_kernel(module, name).module) for name in module.kernels]
         for text in texts:
             llvm.parse_assembly(text, llvm.create_context()).verify()
 
 
-@pytest.mark.parametrize("stem", ["decorate_cpacked", "decorate_rounding_rtn_float_int", "fmod_float4", "opaque"])
+@pytest.mark.parametrize(
+    "stem",
+    [
+        *("decorate_cpacked", "decorate_rounding_rtn_float_int", "fmod_float4", "opaque"),
+        *("spv1.4/image_operand_signextend", "spv1.4/image_operand_zeroextend", "spv1.6/image_operand_nontemporal"),
+    ],
+)
 def test_results_agree_with_intels_runtime(stem):
     path = CONFORMANCE / f"{stem}.spvasm64"
     name = next(iter(anyspv.load(path).kernels))

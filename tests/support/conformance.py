@@ -46,6 +46,8 @@ def _leaves(array):
 
 
 def _argument(path, parameter, rng):
+    if parameter.kind == "image":
+        return rng.integers(128, 256, (2, 2, 4)).astype(np.int8 if "signextend" in path.stem else np.uint8)
     if parameter.kind != "buffer":
         return 1 if path.stem.startswith("vector_") else 4  # a lane, a count, or something to print
     held = parameter.type.pointee

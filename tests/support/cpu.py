@@ -42,10 +42,8 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
             stack.enter_context(patch.object(specialiser, "host_target", lambda: target_of(bits)))
         if geometry:
             stack.enter_context(patch.object(cost, "choose_geometry", _choosing(Geometry(*geometry))))
-        if assume:
-            stack.enter_context(
-                patch.object(specialiser, *{"everything": ("LARGE_LAUNCH", 0), "nothing": ("MAX_GUESSES", 0)}[assume])
-            )
+        for limit in {None: [], "everything": ["LARGE_LAUNCH"], "nothing": ["MAX_GUESSES", "MAX_MODES"]}[assume]:
+            stack.enter_context(patch.object(specialiser, limit, 0))
         if draft:
             stack.enter_context(patch.object(specialiser, "LARGE_CODE", 1))
         yield

@@ -45,7 +45,8 @@ class Span(NamedTuple):
 class Arguments(NamedTuple):
     """`block` holds each parameter at its `Parameter.offset`.
 
-    A buffer pointer is stored as its address, and a local pointer as the number of bytes wanted.
+    A buffer pointer is stored as its address, and a local pointer as the number of bytes wanted. A sampler is its
+    bits. An image is the address of its texels, with a descriptor further on: see `Signature.descriptor_offsets`.
     """
 
     block: bytes

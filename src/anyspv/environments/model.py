@@ -20,6 +20,8 @@ KNOWN_QUIRKS = (
     "private-pointer-phi",
     "struct-arguments",
     "source-language",
+    "missing-depth-images",
+    "missing-3d-writes",
 )
 
 
@@ -70,6 +72,8 @@ class Environment:
         # Many capabilities have had several names; everything else may assume the grammar's first.
         names = frozenset(Capability.by_name[name].name for name in self.capabilities)
         object.__setattr__(self, "capabilities", names)
+        if "opaque" in self.argument_kinds:  # environment files have always meant images and samplers by it too
+            object.__setattr__(self, "argument_kinds", self.argument_kinds | {"image", "sampler"})
 
     def __repr__(self) -> str:
         counts = f"{len(self.capabilities)} capabilities, {len(self.extensions)} extension(s)"

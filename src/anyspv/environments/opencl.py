@@ -135,7 +135,8 @@ def opencl_environment(name: str, facts: DeviceFacts) -> Environment:
     subgroups = {"Subgroup"} if features.intersection(_SUBGROUPS) else set()
     work_groups = {"Workgroup"} if "__opencl_c_work_group_collective_functions" in features else set()
     all_devices = {"CrossDevice"} if "__opencl_c_atomic_scope_all_devices" in features else set()
-    opaque = {"opaque"} if capabilities & {"ImageBasic", "Pipes", "DeviceEnqueue"} else set()
+    images = {"image", "sampler"} if "ImageBasic" in capabilities else set()
+    opaque = {"opaque"} if capabilities & {"Pipes", "DeviceEnqueue"} else set()
     return Environment(
         name,
         versions=_versions(facts.il_version),
@@ -143,7 +144,7 @@ def opencl_environment(name: str, facts: DeviceFacts) -> Environment:
         extensions=frozenset(extensions if facts.spirv_extensions is None else facts.spirv_extensions),
         instruction_sets=frozenset(sets if facts.spirv_instruction_sets is None else facts.spirv_instruction_sets),
         addressing=frozenset(f"Physical{bits}" for bits in facts.address_bits),
-        argument_kinds=Environment.argument_kinds | opaque,
+        argument_kinds=Environment.argument_kinds | images | opaque,
         # The atomics of OpenCL 1.2 reach the whole device, so every device has that scope.
         memory_scopes=frozenset({"Device", "Workgroup"} | subgroups | all_devices),
         group_scopes=frozenset(subgroups | work_groups),

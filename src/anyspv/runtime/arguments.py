@@ -2,25 +2,30 @@
 
 import operator
 import struct
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from anyspv.adapters.base import Buffer, Span
+from anyspv.adapters.base import Arguments, Buffer, Span
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.runtime import memory, pointers, values
+from anyspv.runtime import images, memory, pointers, values
 from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
 from anyspv.runtime.device import Device
 from anyspv.runtime.fast_path import fast_path_for
+from anyspv.runtime.image_uses import texels_of_images
 from anyspv.runtime.values import Misfit, described
+from anyspv.spirv.images import DESCRIPTOR, WORD_BYTES, Descriptor
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
 
 MAX_ARGUMENT_BYTES = 1 << 20
 MAX_LOCAL_BYTES = 1 << 32
+
+_ANY_ARRAY = "pass a NumPy array, a device array, an object with DLPack or the buffer protocol, or None"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -60,12 +65,13 @@ class HostArray(NamedTuple):
 
 
 class Bound:
-    """One launch's arguments. `fields` has an entry for each parameter, 0 so far for a host array."""
+    """One launch's arguments. `fields` has an entry for each parameter, 0 so far for a host array; then descriptors."""
 
-    __slots__ = ("borrows", "fields", "hosts", "local_bytes", "spans")
+    __slots__ = ("borrows", "descriptors", "fields", "hosts", "local_bytes", "spans")
 
     def __init__(self) -> None:
         self.fields: list[Any] = []
+        self.descriptors: list[bytes] = []
         self.spans: dict[int, Span] = {}
         self.hosts: list[HostArray] = []
         self.local_bytes = 0
@@ -106,6 +112,8 @@ class Binder:
             raise UnsupportedError(cause, place=f"kernel {signature.name}", remedy="pass large structs in a buffer")
         self._local_limit = device.environment.limits.local_memory_bytes or MAX_LOCAL_BYTES
         self._accepted: list[set[np.dtype[Any]]] = [set() for _ in signature.parameters]
+        self._texels = texels_of_images(module, signature) if signature.images else {}
+        self._descriptor_offsets = signature.descriptor_offsets
         self._converters = [self._converter(parameter) for parameter in signature.parameters]
         self._alignments = [
             (parameter, parameter.type.pointee.alignment)
@@ -117,6 +125,9 @@ class Binder:
             code = f"{parameter.size}s" if parameter.kind == "struct" else values.format_of(parameter.type)
             layout += f"{parameter.offset - end}x{code}"
             end = parameter.offset + parameter.size
+        for offset in self._descriptor_offsets.values():
+            layout += f"{offset - end}x{DESCRIPTOR.size}s"
+            end = offset + DESCRIPTOR.size
         self.pack = struct.Struct(layout).pack
         scope = {"pack": self.pack, "device": device, "DeviceArray": DeviceArray, "Local": Local}
         self.fast_path = fast_path_for(signature, self._local_limit, scope | {"accepted": self._accepted})
@@ -132,6 +143,7 @@ class Binder:
                 fields.append(convert(argument, bound))
         except Misfit as misfit:
             raise misfit.at(self._signature, self._signature.parameters[len(fields)]) from None
+        fields += bound.descriptors
         return bound
 
     def _converter(self, parameter: Parameter) -> Converter:
@@ -144,6 +156,10 @@ class Binder:
                 return self._buffer(parameter)
             case "local":
                 return self._local
+            case "image":
+                return self._image(parameter)
+            case "sampler":
+                return images.sampler_bits
         raise self._module.error(
             UnsupportedError,
             self._module.definitions[parameter.id],
@@ -203,9 +219,13 @@ class Binder:
         bound.spans[parameter.offset] = Span(buffer, 0, outline.nbytes)
         return address
 
-    def check_alignment(self, spans: Mapping[int, Span]) -> None:
+    def check_alignment(self, arguments: Arguments) -> None:
         """Drivers assume that a pointer is aligned to its type, and a slice or an overlapping array may not be."""
-        for parameter, alignment in self._alignments:
+        (block, spans), alignments = arguments, self._alignments
+        for index, offset in self._descriptor_offsets.items():
+            texel_bytes = Descriptor(*DESCRIPTOR.unpack_from(block, offset)).texel_bytes
+            alignments = [*alignments, (self._signature.parameters[index], min(texel_bytes, WORD_BYTES))]
+        for parameter, alignment in alignments:
             if parameter.offset in spans and spans[parameter.offset].start % alignment:
                 cause = f"it starts within another array, at an offset that is no multiple of {alignment} bytes"
                 raise Misfit(cause, "start it at such a multiple, or pass a copy").at(self._signature, parameter)
@@ -238,25 +258,51 @@ class Binder:
             array, stream = (value, None) if type(value) is np.ndarray else _view(value, device)
             if array.dtype not in accepted:
                 accept(array.dtype)
-            flags = array.flags
-            if not flags.c_contiguous:
-                remedy = "pass numpy.ascontiguousarray(array), and copy the result back if the kernel writes it"
-                raise Misfit("the array is not C-contiguous", remedy)
-            if may_write and not flags.writeable and offset in self._written():
-                raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
-            bound.borrows = True
-            if stream is not None:
-                return self._borrowed(parameter, array, stream, bound)
-            written = may_write and flags.writeable
-            bound.hosts.append(HostArray(parameter, memory.address_of(array), array.nbytes, written, array))
-            return 0
+            return self._lend(parameter, array, stream, may_write, bound)
 
         return convert
 
+    def _image(self, parameter: Parameter) -> Converter:
+        assert parameter.image
+        may_write = parameter.image.access != "read_only"
+        describe = lru_cache(maxsize=16)(partial(images.describe, parameter.image, self._texels[parameter.index]))
+        remedy = f"pass an array of {images.shapes_of(parameter.image)}"
 
-def _view(value: Any, device: Device) -> tuple[NDArray[Any], int | None]:
+        def convert(value: Any, bound: Bound) -> int:
+            given = value if isinstance(value, images.Image) else images.Image(value)
+            array, stream = given.array, None
+            if type(array) not in (DeviceArray, np.ndarray):
+                array, stream = _view(array, self._device, remedy)
+            bound.descriptors.append(DESCRIPTOR.pack(*describe(array.shape, array.dtype, given.order, given.type)))
+            if type(array) is not DeviceArray:
+                return self._lend(parameter, array, stream, may_write, bound)
+            if array.device is not self._device:
+                raise self._elsewhere(array)
+            bound.spans[parameter.offset] = array.span
+            return array.address
+
+        return convert
+
+    def _lend(
+        self, parameter: Parameter, array: NDArray[Any], stream: int | None, may_write: bool, bound: Bound
+    ) -> int:
+        """Note one of the caller's arrays. Returns its address on the device, if that is known yet."""
+        flags = array.flags
+        if not flags.c_contiguous:
+            remedy = "pass numpy.ascontiguousarray(array), and copy the result back if the kernel writes it"
+            raise Misfit("the array is not C-contiguous", remedy)
+        if may_write and not flags.writeable and (parameter.image or parameter.offset in self._written()):
+            raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
+        bound.borrows = True
+        if stream is not None:
+            return self._borrowed(parameter, array, stream, bound)
+        written = may_write and flags.writeable
+        bound.hosts.append(HostArray(parameter, memory.address_of(array), array.nbytes, written, array))
+        return 0
+
+
+def _view(value: Any, device: Device, remedy: str = _ANY_ARRAY) -> tuple[NDArray[Any], int | None]:
     """Another library's array as NumPy sees it, with its stream if it is on this GPU and not on the host."""
-    remedy = "pass a NumPy array, a device array, an object with DLPack or the buffer protocol, or None"
     try:
         if device.kind == "cuda" and (found := memory.cuda_outline(value)):
             return found

@@ -2,10 +2,12 @@
 
 import pickle
 from collections.abc import Container
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from anyspv.adapters.base import LoadedKernel, Options
+from anyspv.environments import translated
 from anyspv.errors import UnsupportedError
 from anyspv.runtime import discovery
 from anyspv.runtime.device import Device
@@ -13,6 +15,7 @@ from anyspv.runtime.loading import Loaded, Spec, first_that_fits, load_on
 from anyspv.spirv.module import Module
 from anyspv.stack import on_deep_stack
 from anyspv.transforms.dead_code import keep_kernels
+from anyspv.transforms.retarget import fit
 
 KEPT_BUILDS = 64
 
@@ -59,7 +62,8 @@ class Build:
             module, program = self.loaded.module, self.loaded.program
             if program is None:
                 program = on_deep_stack(self.device.adapter.load)(module := keep_kernels(module, [name]), self._options)
-            self._kernels[name] = program.kernel(module.kernels[name])
+            modes = self.loaded.specialised.kernels[name].image_modes
+            self._kernels[name] = program.kernel(replace(module.kernels[name], modes=modes))
         return self._kernels[name]
 
     def written_parameters(self, name: str) -> Container[int]:
@@ -68,7 +72,10 @@ class Build:
             from anyspv.codegen.effects import written_parameters  # loads LLVM
 
             try:
-                self._written[name] = written_parameters(self.loaded.module, name)
+                module = self.loaded.module
+                if module.kernels[name].image_modes:  # a driver's own images mean nothing to our translator
+                    module = fit(module, translated.ENVIRONMENT, [name]).require()
+                self._written[name] = written_parameters(module, name)
             except UnsupportedError:  # it holds something that only its own device understands
                 self._written[name] = range(self.loaded.module.kernels[name].block_size)
         return self._written[name]

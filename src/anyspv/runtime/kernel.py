@@ -115,7 +115,7 @@ class Kernel:
             finish = True  # it has finished anyway, and `Event.wait` then needs no lock
         else:
             device.usable()
-            self._binder.check_alignment(arguments.spans)
+            self._binder.check_alignment(arguments)
         completion = loaded.launch(grid, arguments)
         if finish:
             completion.wait()

@@ -22,6 +22,7 @@ _FORMATS = {
     ("float", 4): "f",
     ("float", 8): "d",
     ("pointer", 8): "Q",
+    ("opaque", 8): "Q",  # an image's address, or a sampler's bits
 }
 # The least magnitudes that round to infinity.
 OVERFLOW = {16: 2.0**16 - 2.0**4, 32: 2.0**128 - 2.0**103, 64: math.inf}

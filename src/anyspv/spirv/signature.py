@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from anyspv.spirv.grammar import Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass
+from anyspv.spirv.images import DESCRIPTOR, FORMAT_OFFSETS, ImageType
 from anyspv.spirv.index import EntryPoint, Index
 from anyspv.spirv.instruction import Id, Instruction
-from anyspv.spirv.types import Integer, Type, align_up
+from anyspv.spirv.types import POINTER_SIZE, Integer, Type, align_up
 
 if TYPE_CHECKING:
     import numpy
 
-ParameterKind = Literal["scalar", "vector", "buffer", "local", "struct", "opaque"]
+ParameterKind = Literal["scalar", "vector", "buffer", "local", "struct", "image", "sampler", "opaque"]
 
 BUFFER_STORAGE = frozenset(
     {
@@ -49,6 +50,11 @@ class Parameter:
         return self.type.size
 
     @property
+    def image(self) -> ImageType | None:
+        """An image's dimensions and access."""
+        return self.type.image
+
+    @property
     def dtype(self) -> "numpy.dtype[Any]":
         """The NumPy dtype of a value for it, with a struct's padding. A pointer is an address."""
         from anyspv.spirv.dtypes import dtype_of
@@ -68,17 +74,38 @@ class Signature:
     function: Id
     required_local_size: tuple[int, int, int] | None
     required_subgroup_size: int | None
+    # The offsets of integers that choose among code paths and seldom change, so that code is best made for their
+    # values. Retargeting loses which these are; the runtime restores them from `image_modes`.
+    modes: frozenset[int] = frozenset()
 
     @property
     def block_size(self) -> int:
         """Bytes in the argument block."""
         return self.parameters[-1].offset + self.parameters[-1].size if self.parameters else 0
 
+    @property
+    def images(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.kind == "image"]
+
+    @property
+    def descriptor_offsets(self) -> dict[int, int]:
+        """By each image's index. Descriptors follow the argument block, where emulation adds parameters for them."""
+        start = align_up(self.block_size, POINTER_SIZE)
+        return {image.index: start + n * DESCRIPTOR.size for n, image in enumerate(self.images)}
+
+    @property
+    def image_modes(self) -> frozenset[int]:
+        """The offsets of its samplers, and of its images' formats."""
+        formats = (start + at for start in self.descriptor_offsets.values() for at in FORMAT_OFFSETS)
+        return frozenset([*formats, *(each.offset for each in self.parameters if each.kind == "sampler")])
+
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.parameters))})"
 
 
 def _classify(module: Index, inst: Instruction, declared: Type) -> tuple[ParameterKind, Type]:
+    if declared.image or declared.is_sampler:
+        return "image" if declared.image else "sampler", declared
     if declared.kind != "pointer":
         return _VALUE_KINDS.get(declared.kind, "opaque"), declared
     if declared.storage in BUFFER_STORAGE:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from anyspv.errors import InvalidModuleError, UnsupportedError
 from anyspv.spirv.grammar import Decoration, Enumerant, Op, StorageClass
+from anyspv.spirv.images import ImageType, read_image_type
 from anyspv.spirv.index import Index
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 
@@ -40,6 +41,7 @@ class Type:
     storage: Enumerant | None = None  # of a pointer
     pointee_id: Id = NO_ID  # NO_ID for an untyped pointer
     name: str = ""  # a struct's debug name, or an opaque type's opcode
+    image: ImageType | None = None  # of an opaque type that is one of OpenCL's images
     depth: int = 0
     # Pointees are looked up late, because a struct may point to itself.
     table: Mapping[int, "Type"] = field(default_factory=dict)
@@ -58,6 +60,10 @@ class Type:
     def pointee(self) -> "Type | None":
         return self.table.get(self.pointee_id)
 
+    @property
+    def is_sampler(self) -> bool:
+        return self.kind == "opaque" and self.name == Op.TypeSampler.name
+
     def spelled(self, levels: int = 4) -> str:
         """The type much as OpenCL C writes it, cut short below `levels` of nesting."""
         if not levels:
@@ -75,7 +81,7 @@ class Type:
             case "pointer":
                 pointee = self.pointee.spelled(levels - 1) if self.pointee else "void"
                 return f"{_SPACE_NAMES.get(self.storage, self.storage)} {pointee}*"
-        return self.name or self.kind
+        return str(self.image or ("sampler_t" if self.is_sampler else self.name or self.kind))
 
     def __repr__(self) -> str:
         return self.spelled()
@@ -167,7 +173,8 @@ class _TypeReader:
 
     def opaque(self, inst: Instruction) -> Type:
         """Events, images and the like are handles the size of a pointer."""
-        return Type("opaque", inst.id, POINTER_SIZE, POINTER_SIZE, name=inst.op.name)
+        image = read_image_type(inst) if inst.op is Op.TypeImage else None
+        return Type("opaque", inst.id, POINTER_SIZE, POINTER_SIZE, name=inst.op.name, image=image)
 
 
 _READERS: dict[Enumerant, Callable[[_TypeReader, Instruction], Type]] = {

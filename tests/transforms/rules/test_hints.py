@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 from support.devices import open_device
 from support.fitting import assert_computes, fitted, results, target, uses
-from support.images import read_texel
 from support.kernels import kernel, kernel_text
 from support.outside import PORTABILITY
 
 import anyspv
-from anyspv import process
 from anyspv.spirv.grammar import MemoryAccess, Op
 
 INTS = np.array([0, -1, 2**31 - 2, -(2**31)], "i4")
@@ -142,11 +140,10 @@ def test_the_sign_of_a_texel(sign):
     ],
 )
 def test_the_format_of_an_image_extends_its_texels_alike(sign, texel):
-    open_device("opencl:intel")
     module = texel_reader(sign)
     for version in (module, fitted(module, target(), "image-signs")):
-        # In another process, as drivers that other tests have loaded may clash with this one.
-        got = process.call(read_texel, bytes(version), texel, what="Intel's runtime", time_limit=60)
+        got = np.zeros(4, "i4")
+        anyspv.build(version, open_device("opencl:intel"))["main"](got, texel.reshape(1, 1, 4), global_size=1)
         assert got.tolist() == texel.tolist()
 
 

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes nothing
+MAX_GUESSES = 4  # forms compiled because none fitted; the next one assumes only the modes
+MAX_MODES = 8  # sets of image formats and samplers that get code of their own at first sight
 MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
 PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
@@ -67,6 +68,7 @@ class Specialiser:
         self.module, self.signature, self.options = module, signature, options
         self.compiled: list[LoadedForm] = []
         self._guesses = self._promotions = 0
+        self._modes_seen: set[Facts] = set()
 
     @cached_property
     def _code(self) -> "KernelCode":
@@ -78,12 +80,17 @@ class Specialiser:
         """The most specialised form that is right for a launch."""
         if fitting := [form for form in self.compiled if form.assumed <= facts]:
             return max(fitting, key=lambda form: (not form.plan.draft, len(form.assumed)))
-        self._guesses += 1
-        if self._guesses > MAX_GUESSES:
+        modes = frozenset(fact for fact in facts if fact[0] in self.signature.modes)
+        # New modes need new code in any case, so they count as no wrong guess.
+        self._guesses += not (self._modes_seen and modes not in self._modes_seen)
+        self._modes_seen.add(modes)
+        if len(self._modes_seen) > MAX_MODES:
             return self.compile(frozenset())
+        if self._guesses > MAX_GUESSES:
+            return self.compile(modes)
         if self.compiled:
-            return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts))
-        return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts))
+            return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts) | modes)
+        return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts) | modes)
 
     def promote(self, form: LoadedForm) -> bool:
         """Compile for what the form's recent launches had in common, if that is news."""

@@ -9,9 +9,11 @@ import pyopencl as cl
 from anyspv.adapters.base import Arguments, Buffer, Grid, Options, Span
 from anyspv.adapters.opencl import driver
 from anyspv.adapters.opencl.driver import loader
+from anyspv.adapters.opencl.images import DriverImage, make_sampler
 from anyspv.adapters.opencl.memory import BufferObjects, Memory, SharedVirtualMemory
 from anyspv.adapters.opencl_common import facts
 from anyspv.adapters.opencl_common.compiler import Target, binary_for
+from anyspv.adapters.opencl_common.images import image_arguments, sampler_at
 from anyspv.adapters.opencl_common.launches import (
     SHARING_ALIGNMENT,
     HostMemory,
@@ -82,10 +84,10 @@ class OpenCLProgram:
 class OpenCLKernel:
     def __init__(self, adapter: OpenCLAdapter, kernel: cl.Kernel, module: Module, signature: Signature) -> None:
         self._queue, self._memory, self._kernel = adapter.queue, adapter.memory, kernel
-        self._handle = kernel.int_ptr
+        self._handle, self._signature, self._has_images = kernel.int_ptr, signature, bool(signature.images)
         self._place = f"kernel {signature.name} on {adapter.place}"
         self._parameters = [(each.kind, each.offset, each.offset + each.size) for each in signature.parameters]
-        self._buffer_offsets = {each.offset for each in signature.parameters if each.kind == "buffer"}
+        self._own_offsets = {each.offset for each in signature.parameters if each.kind in ("buffer", "image")}
         self._limits = KernelLimits(
             module,
             signature,
@@ -110,20 +112,35 @@ class OpenCLKernel:
                 self._kernel.set_arg(index, held[-1])
             elif kind == "local":
                 loader.clSetKernelArg(self._handle, index, word_at(arguments, start), None)
-            else:
+            elif kind == "sampler":
+                held.append(make_sampler(self._queue.context, sampler_at(arguments, start)))
+                self._kernel.set_arg(index, held[-1])
+            elif kind != "image":
                 loader.clSetKernelArg(self._handle, index, end - start, block[start:end])
-        if members := spans.keys() - self._buffer_offsets:
+        if members := spans.keys() - self._own_offsets:
             self._memory.reach(self._kernel, [spans[offset] for offset in members])
         return held
+
+    def _set_images(self, arguments: Arguments) -> list[DriverImage]:
+        images = []
+        for argument in image_arguments(self._signature, arguments):
+            images.append(DriverImage(self._queue, self._memory, argument, self._place))
+            self._kernel.set_arg(argument.parameter.index, images[-1].handle)
+        return images
 
     def launch(self, grid: Grid, arguments: Arguments) -> "OpenCLCompletion":
         (count, sizes, _, offset), local = grid, self._limits.local_size(grid, arguments)
         try:
             _held = self._set_arguments(arguments)
+            images = self._set_images(arguments) if self._has_images else ()
             event = cl.enqueue_nd_range_kernel(
                 self._queue, self._kernel, sizes[:count], local and local[:count], offset[:count]
             )
-            self._queue.flush()
+            for image in images:
+                if image.argument.is_written:
+                    image.copy_back()
+            # The driver cannot know that the copies use a device array, and must not outlive it.
+            (self._queue.finish if images else self._queue.flush)()
         except cl.Error as error:
             raise driver.failure(error, self._place) from None
         return OpenCLCompletion(event, self._place)

@@ -38,11 +38,16 @@ def _check(status: Any, function: Any, arguments: object) -> Any:
         raise DeviceError(f"{function.__name__} failed with status {status}", place="OpenCL", remedy=_REMEDY)
 
 
-# PyOpenCL lacks some queries and clSetKernelExecInfo, and takes 20 microseconds to set an argument from bytes.
-# A library's symbols include those of the ICD loader that it links to.
+# PyOpenCL lacks some queries, clSetKernelExecInfo and copies of 1D images, and takes 20 microseconds to set an
+# argument from bytes. A library's symbols include those of the ICD loader that it links to.
 loader = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
 for _function in loader.clSetKernelArg, loader.clSetKernelExecInfo:
     _function.argtypes, _function.errcheck = (c_void_p, c_uint32, c_size_t, c_void_p), _check
+for _function, _place in (
+    (loader.clEnqueueCopyBufferToImage, (c_size_t, c_void_p, c_void_p)),
+    (loader.clEnqueueCopyImageToBuffer, (c_void_p, c_void_p, c_size_t)),
+):
+    _function.argtypes, _function.errcheck = (*[c_void_p] * 3, *_place, c_uint32, c_void_p, c_void_p), _check
 
 
 def failure(error: cl.Error, place: str) -> DeviceError:

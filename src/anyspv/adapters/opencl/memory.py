@@ -40,6 +40,11 @@ class SharedVirtualMemory:
     def read(self, span: Span, destination: memoryview) -> None:
         cl.enqueue_copy(self._queue, destination, self.argument(span))
 
+    def buffer_object(self, span: Span) -> tuple[cl.Buffer, int]:
+        """For the calls that take no SVM: a buffer in the same memory, and where the span starts in it."""
+        whole = memoryview(_Window.from_address(span.buffer.address))[: span.buffer.nbytes]
+        return cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=whole), span.start
+
     def reach(self, kernel: cl.Kernel, spans: list[Span]) -> None:
         """Tell the driver of memory that the kernel gets at through a struct."""
         addresses = (ctypes.c_void_p * len(spans))(*(span.buffer.address for span in spans))
@@ -71,6 +76,9 @@ class BufferObjects:
 
     def read(self, span: Span, destination: memoryview) -> None:
         cl.enqueue_copy(self._queue, destination, _handle(span), src_offset=span.start)
+
+    def buffer_object(self, span: Span) -> tuple[cl.Buffer, int]:
+        return _handle(span), span.start
 
     def reach(self, kernel: cl.Kernel, spans: list[Span]) -> None:
         raise UnsupportedError(

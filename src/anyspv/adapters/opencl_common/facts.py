@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 from ctypes import byref, c_size_t, c_uint32, c_void_p
+from dataclasses import replace
 from enum import IntEnum
 from typing import Literal
 
@@ -53,6 +54,8 @@ _CPU_QUIRKS = {
     "Intel": (*_COMMON_QUIRKS, "shared-negation", "private-pointer-phi", "struct-arguments", "source-language"),
     POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "nested-barriers", "missing-broadcast"),
 }
+# No capability tells of these.
+_IMAGE_EXTENSIONS = {"cl_khr_depth_images": "missing-depth-images", "cl_khr_3d_image_writes": "missing-3d-writes"}
 
 
 class DeviceInfo:
@@ -137,9 +140,11 @@ def _features(info: DeviceInfo) -> set[str]:
 
 
 def _quirks(info: DeviceInfo, platform: str) -> set[str]:
-    if not info.is_cpu:
-        return set()
-    return {quirk for name, quirks in _CPU_QUIRKS.items() if name in platform for quirk in quirks}
+    features = _features(info)
+    is_optional = "__opencl_c_images" in features and info.version[0] != 2
+    missing = {quirk for extension, quirk in _IMAGE_EXTENSIONS.items() if is_optional and extension not in features}
+    known = (quirks for name, quirks in _CPU_QUIRKS.items() if name in platform and info.is_cpu)
+    return missing.union(*known)
 
 
 def environment_of(info: DeviceInfo, platform: str) -> Environment:
@@ -167,7 +172,8 @@ def environment_of(info: DeviceInfo, platform: str) -> Environment:
         identity=_identity(info),
         quirks=_quirks(info, platform),
     )
-    return opencl_environment(f"{info.text(Info.NAME)} ({platform})", facts)
+    env = opencl_environment(f"{info.text(Info.NAME)} ({platform})", facts)
+    return replace(env, argument_kinds=env.argument_kinds - {"opaque"})  # no launch of ours can pass a pipe or a queue
 
 
 def correct_drivers() -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from anyspv.adapters.base import Arguments, Buffer, Grid, Options, Span
 from anyspv.adapters.opencl_common.compiler import binary_for
+from anyspv.adapters.opencl_common.images import image_arguments, sampler_at
 from anyspv.adapters.opencl_common.launches import (
     SHARING_ALIGNMENT,
     HostMemory,
@@ -18,13 +19,18 @@ from anyspv.adapters.opencl_common.launches import (
     check_allocation,
     word_at,
 )
-from anyspv.adapters.ur import api, driver
+from anyspv.adapters.ur import api, driver, images
 from anyspv.adapters.ur.api import ArgumentType, DeviceInfo, library
 from anyspv.errors import DeviceError
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
-_ARGUMENT_TYPES = {"buffer": ArgumentType.POINTER, "local": ArgumentType.LOCAL}
+_ARGUMENT_TYPES = {
+    "buffer": ArgumentType.POINTER,
+    "local": ArgumentType.LOCAL,
+    "image": ArgumentType.MEMORY_OBJECT,
+    "sampler": ArgumentType.SAMPLER,
+}
 _Sizes = c_size_t * 3
 
 
@@ -97,7 +103,8 @@ class URProgram:
 class URKernel:
     def __init__(self, program: URProgram, signature: Signature) -> None:
         ur, adapter = library(), program.adapter
-        self._program, self._queue = program, adapter.queue
+        self._program, self._queue, self._signature = program, adapter.queue, signature
+        self._has_objects = bool(signature.image_modes)
         self._handle = api.created(ur.KernelCreate, program.handle, signature.name.encode(errors="surrogateescape"))
         _release_with(self, ur.KernelRelease, self._handle)
         max_work_group_size, local_bytes = (
@@ -122,7 +129,7 @@ class URKernel:
             entry.type = _ARGUMENT_TYPES.get(parameter.kind, ArgumentType.VALUE)
             if entry.type == ArgumentType.VALUE:
                 entry.value = ctypes.addressof(self._block) + parameter.offset
-            else:
+            elif parameter.kind in ("buffer", "local"):
                 self._varying.append((entry, "value" if parameter.kind == "buffer" else "size", parameter.offset))
 
     def compile(self) -> None:
@@ -132,8 +139,31 @@ class URKernel:
         return self._limits.report()
 
     def launch(self, grid: Grid, arguments: Arguments) -> "URCompletion":
+        return (self._launch_with_objects if self._has_objects else self._launch)(grid, arguments)
+
+    def _launch_with_objects(self, grid: Grid, arguments: Arguments) -> "URCompletion":
+        """Its images and samplers last for one launch, so it waits."""
+        ur, adapter, place = library(), self._program.adapter, f"kernel {self._signature.name}"
+        context, given = adapter.device.context, image_arguments(self._signature, arguments)
+        with contextlib.ExitStack() as releases:
+            for image in given:
+                entry = self._entries[image.parameter.index]
+                entry.value = images.make_image(context, adapter, image, f"{place} on {adapter.environment.name}")
+                entry.flags = api.MEMORY_ACCESS[image.type.access]
+                releases.callback(ur.MemRelease, entry.value)
+            for sampler in (each for each in self._signature.parameters if each.kind == "sampler"):
+                entry = self._entries[sampler.index]
+                entry.value = images.make_sampler(context, sampler_at(arguments, sampler.offset))
+                releases.callback(ur.SamplerRelease, entry.value)
+            (completion := self._launch(grid, arguments)).wait()
+            for image in given:
+                if image.is_written:
+                    images.copy_back(self._queue, adapter, image, self._entries[image.parameter.index].value)
+        return completion
+
+    def _launch(self, grid: Grid, arguments: Arguments) -> "URCompletion":
         local_size = self._limits.local_size(grid, arguments)
-        ur, self._block.raw = library(), arguments.block
+        ur, self._block.raw = library(), arguments.block[: len(self._block)]
         for entry, field, offset in self._varying:
             setattr(entry, field, word_at(arguments, offset))
         local = local_size and _Sizes(*local_size)
@@ -155,6 +185,10 @@ class URKernel:
                 ur.KernelSetArgValue(self._handle, entry.index, entry.size, None, entry.value)
             elif entry.type == ArgumentType.POINTER:
                 ur.KernelSetArgPointer(self._handle, entry.index, None, entry.value)
+            elif entry.type == ArgumentType.MEMORY_OBJECT:
+                ur.KernelSetArgMemObj(self._handle, entry.index, None, entry.value)
+            elif entry.type == ArgumentType.SAMPLER:
+                ur.KernelSetArgSampler(self._handle, entry.index, None, entry.value)
             else:
                 ur.KernelSetArgLocal(self._handle, entry.index, entry.size, None)
 

@@ -48,7 +48,9 @@ class DeviceInfo(IntEnum):
 class ArgumentType(IntEnum):
     VALUE = 0
     POINTER = 1
+    MEMORY_OBJECT = 2
     LOCAL = 3
+    SAMPLER = 4
 
 
 DEVICE_TYPE_ALL, DEVICE_TYPE_GPU, DEVICE_TYPE_CPU = 2, 3, 4
@@ -59,6 +61,11 @@ PROGRAM_BUILD_INFO_LOG = 2
 KERNEL_GROUP_INFO_WORK_GROUP_SIZE, KERNEL_GROUP_INFO_LOCAL_MEM_SIZE = 1, 3
 KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS = 0
 PROFILING_INFO_COMMAND_START, PROFILING_INFO_COMMAND_END = 2, 3
+STRUCTURE_TYPE_IMAGE_DESC, STRUCTURE_TYPE_SAMPLER_DESC = 1, 13
+MEMORY_ACCESS, MEMORY_COPY_HOST = {"read_write": 1 << 0, "write_only": 1 << 1, "read_only": 1 << 2}, 1 << 5
+IMAGE_TYPES = {(2, False): 0, (3, False): 1, (2, True): 2, (1, False): 3, (1, True): 4}  # by dimensions, and if arrayed
+CHANNEL_ORDERS = {"A": 0, "R": 1, "RG": 2, "RA": 3, "RGBA": 5, "BGRA": 6, "ARGB": 7, "ABGR": 8}
+CHANNEL_ORDERS |= {"Intensity": 9, "Luminance": 10, "sRGBA": 14}
 
 
 class QueueProperties(ctypes.Structure):
@@ -66,7 +73,7 @@ class QueueProperties(ctypes.Structure):
 
 
 class KernelArgument(ctypes.Structure):
-    """ur_exp_kernel_arg_properties_t. `value` and `unused` are a union, of which only pointers are needed."""
+    """ur_exp_kernel_arg_properties_t. Its union is one pointer, which a memory object's flags follow."""
 
     _fields_ = (
         ("stype", c_uint32),
@@ -75,12 +82,39 @@ class KernelArgument(ctypes.Structure):
         ("index", c_uint32),
         ("size", c_size_t),
         ("value", c_void_p),
-        ("unused", c_void_p),
+        ("flags", c_uint32),
     )
 
 
-# Parameters by letter: pointer or handle, 32-bit integer, size_t, bool.
-_TYPES = {"p": c_void_p, "u": c_uint32, "s": c_size_t, "b": c_bool}
+class ImageDescription(ctypes.Structure):
+    _fields_ = (
+        ("stype", c_uint32),
+        ("next", c_void_p),
+        ("type", c_uint32),
+        *((name, c_size_t) for name in ("width", "height", "depth", "layers", "row_pitch", "slice_pitch")),
+        ("levels", c_uint32),
+        ("samples", c_uint32),
+    )
+
+
+class SamplerDescription(ctypes.Structure):
+    _fields_ = (
+        ("stype", c_uint32),
+        ("next", c_void_p),
+        ("normalized", c_bool),
+        ("addressing", c_uint32),
+        ("filter", c_uint32),
+    )
+
+
+class Rectangle(ctypes.Structure):
+    """An offset or a region."""
+
+    _fields_ = tuple((axis, ctypes.c_uint64) for axis in "xyz")
+
+
+# Parameters by letter: pointer or handle, 32-bit integer, size_t, bool, rectangle.
+_TYPES = {"p": c_void_p, "u": c_uint32, "s": c_size_t, "b": c_bool, "r": Rectangle}
 _FUNCTIONS = {
     "LoaderInit": "up",
     "AdapterGet": "upp",
@@ -96,6 +130,11 @@ _FUNCTIONS = {
     "USMDeviceAlloc": "ppppsp",
     "USMFree": "pp",
     "EnqueueUSMMemcpy": "pbppsupp",
+    "MemImageCreate": "pupppp",
+    "EnqueueMemImageRead": "ppbrrsspupp",
+    "MemRelease": "p",
+    "SamplerCreate": "ppp",
+    "SamplerRelease": "p",
     "ProgramCreateWithIL": "ppspp",
     "ProgramCreateWithBinary": "puppppp",
     "ProgramBuild": "ppp",
@@ -116,6 +155,8 @@ _LAUNCH_AFTER_SETTING = {
     "KernelSetArgValue": "puspp",
     "KernelSetArgLocal": "pusp",
     "KernelSetArgPointer": "pupp",
+    "KernelSetArgMemObj": "pupp",
+    "KernelSetArgSampler": "pupp",
     "EnqueueKernelLaunch": "ppupppupupp",
 }
 

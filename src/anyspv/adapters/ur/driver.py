@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 from ctypes import byref, c_char_p, c_size_t, c_void_p
+from dataclasses import replace
 from functools import cache, cached_property
 
 from anyspv.adapters.opencl_common import facts
@@ -21,6 +22,12 @@ _ICD_LOADER = "OpenCL.dll" if os.name == "nt" else "libOpenCL.so.1"
 def _icd_loader() -> ctypes.CDLL:
     """Unified Runtime opens it by name, and so finds this one once it is loaded."""
     return ctypes.CDLL(pip_library("intel-opencl-rt", _ICD_LOADER) or _ICD_LOADER)
+
+
+def _within_the_api(env: Environment) -> Environment:
+    """Unified Runtime can make neither a depth image nor an image of a buffer, so those are emulated."""
+    quirks = env.quirks | {"missing-depth-images"} if "ImageBasic" in env.capabilities else env.quirks
+    return replace(env, capabilities=env.capabilities - {"SampledBuffer", "ImageBuffer"}, quirks=quirks)
 
 
 class URDevice:
@@ -56,7 +63,7 @@ class URDevice:
 
     def environment(self) -> Environment:
         if self._backend == Backend.OPENCL:
-            return facts.environment_of(self._opencl(), self.target.platform)
+            return _within_the_api(facts.environment_of(self._opencl(), self.target.platform))
         return level_zero.environment_of(f"{self.target.device} ({self.target.platform})", self.raw)
 
     @cached_property

@@ -60,7 +60,7 @@ class RegionWriter:
 
     def write_body(self, block: Block) -> None:
         """A record's loads all happen at the first of them, and its stores at the last."""
-        records = {node: record for record in find_records(self.pack, block) for node in record.fields}
+        records = {node: record for record in find_records(self.pack.shapes, block) for node in record.fields}
         for count, node in enumerate(block.body, 1):
             if count % _LONGEST_BLOCK == 0:
                 self.out.next_block()
@@ -68,7 +68,7 @@ class RegionWriter:
                 self.write_node(node)
             elif node is list(record.fields)[0 if node.op == "load" else -1]:
                 for address in (field.args[0] for field in record.fields):
-                    if address not in self.pack.scalars:
+                    if address not in self.pack.scalars and not self.pack.shapes[address].varying:
                         self.write_node(address)
                 memory.write_record(self.pack, record)
 

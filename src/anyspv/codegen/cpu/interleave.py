@@ -7,6 +7,7 @@ from anyspv.codegen import ir
 from anyspv.codegen.cpu.lane_loop import stored_type
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Block, Node
 from anyspv.llvm.ir.builder import Builder
 from anyspv.llvm.ir.model import Value
@@ -14,14 +15,15 @@ from anyspv.llvm.ir.types import lanes
 
 MAX_SHUFFLED_STEP = 4  # elements for each one wanted; beyond it, most of a wide load would be thrown away
 MAX_RECORD = 16  # elements
+GATHERED_RECORDS, MAX_GATHERED_BYTES = (2, 4), 32  # elements that one lane loads at once, and their size
 
 
 class Record(NamedTuple):
-    """Loads, or stores, at fixed distances from one strided address."""
+    """Loads, or stores, at fixed distances from one address."""
 
     base: Node
     fields: dict[Node, int]  # each access, and its distance in bytes
-    step: int  # elements from one lane's record to the next
+    step: int  # elements from one lane's record to the next; or in a record, if the addresses are unrelated
 
 
 def accessed_type(node: Node) -> str:
@@ -53,14 +55,28 @@ def _runs(block: Block) -> Iterator[list[Node]]:
     yield run
 
 
-def find_records(pack: Pack, block: Block) -> Iterator[Record]:
+def _gathered(base: Node, fields: dict[Node, int], size: int, width: int) -> Iterator[Record]:
+    """Each starts and ends with a field, so it reads nothing beyond them."""
+    while fields:
+        first = min(fields.values())
+        counts = (n for n in GATHERED_RECORDS if n <= width and n * size <= MAX_GATHERED_BYTES)
+        count = max((n for n in counts if first + (n - 1) * size in fields.values()), default=1)
+        taken = {node: at for node, at in fields.items() if at in range(first, first + count * size, size)}
+        if count > 1:
+            yield Record(base, taken, count)
+        fields = {node: at for node, at in fields.items() if node not in taken}
+
+
+def find_records(shapes: Uniformity, block: Block) -> Iterator[Record]:
     for run in _runs(block):
         groups: dict[tuple[Node, str], dict[Node, int]] = {}
         for node in run:
             base, distance = _base_and_distance(node.args[0])
             groups.setdefault((base, accessed_type(node)), {})[node] = distance
         for (base, type_), fields in groups.items():
-            size, stride, first = ir.size_of(type_), pack.shapes[base].stride or 0, min(fields.values())
+            size, stride, first = ir.size_of(type_), shapes[base].stride or 0, min(fields.values())
+            if shapes[base].varying and run[0].op == "load":
+                yield from _gathered(base, fields, size, shapes.geometry.width)
             step, distances = stride // size, sorted(distance - first for distance in fields.values())
             if stride % size or not 1 < step <= MAX_RECORD or not set(distances) <= set(range(0, stride, size)):
                 continue
@@ -86,7 +102,7 @@ def load_record(pack: Pack, record: Record, row: int) -> list[Value]:
     return [out.shuffle(low, high, [at if at < count else count + at - second for at in ats]) for ats in wanted]
 
 
-def _joined(out: Builder, vectors: Sequence[Value]) -> Value:
+def joined(out: Builder, vectors: Sequence[Value]) -> Value:
     """The vectors end to end, with unused lanes after them."""
     while len(vectors) > 1:
         pairs = zip(vectors[::2], [*vectors[1::2], None], strict=False)
@@ -96,7 +112,7 @@ def _joined(out: Builder, vectors: Sequence[Value]) -> Value:
 
 def store_record(pack: Pack, record: Record, row: int) -> None:
     out, stores = pack.out, sorted(record.fields, key=record.fields.__getitem__)
-    fields = _joined(out, [pack.vector(store.args[1], row) for store in stores])
+    fields = joined(out, [pack.vector(store.args[1], row) for store in stores])
     picks = [field * pack.width + lane for lane in range(pack.width) for field in range(record.step)]
     address = out.offset(pack.scalar(record.base, row), record.fields[stores[0]])
     out.store(out.shuffle(fields, None, picks), address, 1)

@@ -1,20 +1,19 @@
 """Loads and stores for a pack. An idle lane's address may be anything, so it is never used."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from anyspv.codegen import ir
+from anyspv.codegen.cpu.gathers import addresses_of, gather_record
 from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain, load_record, store_record
 from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
-from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.pack import SPARE_WORD, Pack
 from anyspv.codegen.cpu.structures import Case, first_that_holds
 from anyspv.codegen.ir import Node
 from anyspv.llvm.ir.builder import NOTHING
 from anyspv.llvm.ir.constants import TRUE, poison, zero
 from anyspv.llvm.ir.model import Value
-
-SPARE_WORD = Value("ptr", "%scratch")  # where idle lanes read and write
 
 
 def scalar_access(pack: Pack, node: Node, operands: Sequence[Value]) -> Value:
@@ -97,7 +96,7 @@ class _Access:
 
     def scattered(self, row: int) -> Value:
         pack, out = self.pack, self.out
-        addresses, mask = pack.vector(self.address, row), pack.active(pack.mask, row, len(self.rows))
+        addresses, mask = addresses_of(pack, self.address, row), pack.active(pack.mask, row, len(self.rows))
         if pack.mask.rows and not pack.target.has_masked_gather(self.size, pack.width):
             # Otherwise LLVM would test and branch for every lane.
             addresses = out.select(mask, addresses, out.splat(SPARE_WORD, pack.width))
@@ -145,11 +144,12 @@ def write_record(pack: Pack, record: Record) -> None:
     nodes = list(record.fields)
     rows = pack.rows_of(*(arg for node in nodes for arg in node.args))
 
+    def by_field(by_row: Iterable[list[Value]]) -> list[Value]:
+        return [part for parts in zip(*by_row, strict=True) for part in parts]
+
     def together() -> list[Value]:
         if nodes[0].op == "load":
-            return [
-                part for parts in zip(*(load_record(pack, record, row) for row in rows), strict=True) for part in parts
-            ]
+            return by_field(load_record(pack, record, row) for row in rows)
         for row in rows:
             store_record(pack, record, row)
         return []
@@ -157,7 +157,10 @@ def write_record(pack: Pack, record: Record) -> None:
     def apart() -> list[Value]:
         return [part for node in nodes for part in _Access(pack, node).lane_by_lane()]
 
-    holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
-    parts = first_that_holds(pack.out, [(holds, together), (TRUE, apart)])
+    if pack.shapes[record.base].varying:
+        parts = by_field(gather_record(pack, record, row, len(rows)) for row in rows)
+    else:
+        holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
+        parts = first_that_holds(pack.out, [(holds, together), (TRUE, apart)])
     for number, node in enumerate(nodes):
         pack.vectors[node] = parts[number * len(rows) : (number + 1) * len(rows)]

@@ -29,6 +29,7 @@ class Mask(NamedTuple):
 
 
 EVERY_LANE = Mask(())
+SPARE_WORD = Value("ptr", "%scratch")  # where idle lanes read and write
 
 
 def part(parts: Parts, row: int) -> Value:

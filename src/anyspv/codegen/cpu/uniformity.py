@@ -47,6 +47,7 @@ class Uniformity:
     """The analysis of one normalised function."""
 
     geometry: Geometry
+    bounds: BoundsTable
     known: dict[Node, Shape] = field(default_factory=dict)
     checks: dict[Node, Check] = field(default_factory=dict)
     observed: set[Node] = field(default_factory=set)  # guarded, but kept as vectors: joined phis, and restores
@@ -65,8 +66,7 @@ class _Analysis:
         self, function: Function, geometry: Geometry, limits: Mapping[str, int], slots: Mapping[Node, Shape]
     ) -> None:
         self.function, self.slots = function, slots
-        self.shapes = Uniformity(geometry)
-        self.bounds = BoundsTable(function, limits)
+        self.shapes = Uniformity(geometry, BoundsTable(function, limits))
         self.alignments: dict[Node, int] = {}
         self.depths: dict[Node, int] = {}
         self.wide, self.tall = geometry.width > 1, geometry.rows > 1
@@ -155,7 +155,7 @@ class _Analysis:
         if not any(steps):
             return strides.Step(0)
         width = self.shapes.geometry.width
-        return strides.step_of(strides.Operands(node, steps, width, self.bounds, self.alignment(node.args[0])))
+        return strides.step_of(strides.Operands(node, steps, width, self.shapes.bounds, self.alignment(node.args[0])))
 
     def alignment(self, node: Node) -> int:
         if node.op == "const":

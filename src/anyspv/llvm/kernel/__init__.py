@@ -57,7 +57,7 @@ def _is_restricted(module: Module, parameter: Parameter) -> bool:
 def _receive(f: Body, parameter: Parameter, independent: bool) -> tuple[Value, list[str], Value]:
     """The kernel's parameter, its attributes, and the argument that it becomes."""
     inst, own = f.module.definitions[parameter.id], parameter.type
-    if parameter.kind == "opaque":
+    if own.kind == "opaque" or parameter.kind == "opaque":
         cause = f"a kernel parameter of type {own} is not supported"
         raise f.module.error(UnsupportedError, inst, cause, "pass numbers, vectors, structs or buffers")
     if parameter.kind != "struct":

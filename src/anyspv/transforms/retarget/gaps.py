@@ -13,7 +13,7 @@ from anyspv.spirv.grammar import Capability, Decoration, Enumerant, LinkageType,
 from anyspv.spirv.instruction import Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
-from anyspv.spirv.signature import Signature
+from anyspv.spirv.signature import Parameter, Signature
 from anyspv.spirv.validate.faults import producer_faults
 from anyspv.transforms.dead_code import UseGraph
 from anyspv.transforms.declarations import Features, declared_by, incomplete_interfaces, provide
@@ -23,13 +23,13 @@ from anyspv.transforms.needs import Need, needs_of
 DEBUG_SET = "a debug instruction set"
 MEMORY_SCOPE = "a memory scope"
 BUILT_IN_CALL = "a call to a built-in function"
+IMAGES = "an image or a sampler"
 
 _ANOTHER_DEVICE = "choose a device that has it"
 _REMEDIES = {
     "Float64": "use 32-bit floats, or choose a device with Float64",
     "Int64": "compile for 32-bit addresses and avoid 64-bit integers, or choose a device with Int64",
     "GenericPointer": "compile as OpenCL C 1.2, or choose a device with GenericPointer",
-    "ImageBasic": "pass buffers instead of images, or choose a device with images",
 }
 
 COLLECTIVE_OPS = frozenset(
@@ -94,6 +94,16 @@ def _explain(need: Need, env: Environment, version: Version) -> tuple[str, str]:
     return f"{env.name} lacks {capability}, which is needed for {need.name}", remedy
 
 
+def _hides_handle(parameter: Parameter) -> bool:
+    """Whether an aggregate holds an image, a pipe or the like."""
+    held = {parameter.type}
+    while parameter.kind == "struct" and held:
+        if any(each.kind == "opaque" and not each.width for each in held):
+            return True
+        held = {member for each in held for member in each.members}
+    return False
+
+
 class Survey:
     """One module's needs, held against one environment."""
 
@@ -151,6 +161,7 @@ class Survey:
         yield from self._instruction_sets()
         yield from self._scopes()
         yield from self._imports()
+        yield from self._images()
         for signature in self.module.kernels.values():
             for cause in self._exceeded(signature):
                 remedy = "change the kernel, or choose another device"
@@ -220,10 +231,16 @@ class Survey:
                     remedy = "link it with the module that exports it, by `anyspv link`"
                     yield Gap(keys, f"it imports {name}, which nothing defines", remedy, [symbol])
 
+    def _images(self) -> Iterator[Gap]:
+        """A sampler's type needs no capability, and an environment may have the capability but not the arguments."""
+        has_images = "ImageBasic" in self.env.capabilities and self.env.argument_kinds >= {"image", "sampler"}
+        if not has_images and (sites := self.module.with_opcode(Op.TypeImage, Op.TypeSampler)):
+            yield Gap((IMAGES,), f"{self.env.name} has no images of its own", _ANOTHER_DEVICE, sites)
+
     def _exceeded(self, signature: Signature) -> Iterator[str]:
         name, limits = self.env.name, self.env.limits
         for parameter in signature.parameters:
-            if parameter.kind not in self.env.argument_kinds:
+            if ("opaque" if _hides_handle(parameter) else parameter.kind) not in self.env.argument_kinds:
                 yield f"{name} cannot pass the argument `{parameter}`"
         if limits.argument_bytes is not None and signature.block_size > limits.argument_bytes:
             yield f"its arguments take {signature.block_size} bytes, and {name} allows {limits.argument_bytes}"

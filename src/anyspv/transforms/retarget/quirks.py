@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from anyspv.graph import reach
 from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, Scope, SourceLanguage, StorageClass
+from anyspv.spirv.images import ImageType
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.transforms.flow.body import is_by_value
@@ -133,6 +134,12 @@ def _repacking_copies(module: Module) -> list[Instruction]:
     return copies if packs else []
 
 
+def _image_types(module: Module, wanted: Callable[[ImageType], bool]) -> list[Instruction]:
+    return [
+        inst for inst in module.with_opcode(Op.TypeImage) if (image := module.types[inst.id].image) and wanted(image)
+    ]
+
+
 class Quirk(NamedTuple):
     fault: str  # follows the environment's name
     find: Callable[[Module], list[Instruction]]
@@ -169,4 +176,11 @@ QUIRKS = {
     ),
     "struct-arguments": Quirk("takes an aggregate by value only as a ByVal pointer to a struct", unusual_arguments),
     "source-language": Quirk("chooses its built-ins by OpSource, and knows few languages", _misleading_sources),
+    "missing-depth-images": Quirk(
+        "has no depth images", lambda module: _image_types(module, lambda image: image.depth)
+    ),
+    "missing-3d-writes": Quirk(
+        "cannot write 3D images",
+        lambda module: _image_types(module, lambda image: image.dimensions == 3 and image.access != "read_only"),
+    ),
 }

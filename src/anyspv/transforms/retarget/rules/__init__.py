@@ -8,6 +8,7 @@ from anyspv.transforms.retarget.rules import (
     groups,
     half,
     hints,
+    images,
     integers,
     untyped,
     usm,
@@ -16,11 +17,11 @@ from anyspv.transforms.retarget.rules import (
 )
 from anyspv.transforms.retarget.rules.base import Rule
 
-# Pointer types settle first. Barriers come late, as other rules write collectives. Half comes last,
-# because other rules may write half arithmetic.
+# Pointer types settle first. Images wait for built-in calls to become instructions. Barriers come late, as other
+# rules write collectives. Half comes last, because other rules may write half arithmetic.
 RULES: tuple[Rule, ...] = tuple(
     rule
-    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, barriers, half)
+    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, images, barriers, half)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 )
