@@ -18,7 +18,7 @@ def test_every_file_translates_to_valid_ir():
     for path, _ in conformance_files():
         module = whole_module(path)
         texts = [portable_ir(anyspv.specialize(module, defaults=True), "CL2.0")]
-        module = anyspv.retarget(module, "cpu") if "image" in path.stem else module
+        module = anyspv.retarget(module, anyspv.device("cpu")) if "image" in path.stem else module
         texts += [module_text(translate_kernel(module, name).module) for name in module.kernels]
         for text in texts:
             llvm.parse_assembly(text, llvm.create_context()).verify()

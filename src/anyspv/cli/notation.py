@@ -72,8 +72,9 @@ def parse_size(text: str, option: str) -> tuple[int, ...]:
 
 def _number(text: str, type_: Type) -> int | float:
     word = {"true": "1", "false": "0"}.get(text.lower(), text.lower())
+    is_real = type_.kind == "float" or type_.is_bfloat
     try:
-        if type_.kind != "float":
+        if not is_real:
             return int(word, 16 if "0x" in word else 10)
         number = (
             float.fromhex(word) if "0x" in word else float(word if word.endswith("inf") else word.removesuffix("f"))
@@ -82,7 +83,7 @@ def _number(text: str, type_: Type) -> int | float:
             raise OverflowError
         return number
     except (ValueError, OverflowError):
-        example = "2.5" if type_.kind == "float" else "64, -1 or 0xff"
+        example = "2.5" if is_real else "64, -1 or 0xff"
         raise Misfit(f"{text[:80]!r} is not a number that fits {type_}", f"write one such as {example}") from None
 
 

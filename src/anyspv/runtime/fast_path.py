@@ -49,7 +49,7 @@ def fast_path_for(signature: Signature, local_limit: int, scope: Mapping[str, ob
     """`scope` has `pack`, `device`, `DeviceArray`, `Local`, and each parameter's dtypes `accepted` so far."""
     parameters = {f"a{parameter.index}": parameter for parameter in signature.parameters}
     if len(parameters) > MAX_PARAMETERS or any(
-        each.kind not in ("buffer", "local", "scalar") for each in parameters.values()
+        each.kind not in ("buffer", "local", "scalar") or each.type.is_bfloat for each in parameters.values()
     ):
         return lambda given: None
     parts = [_test_and_field(parameter, name) for name, parameter in parameters.items()]

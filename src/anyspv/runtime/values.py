@@ -22,10 +22,12 @@ _FORMATS = {
     ("float", 4): "f",
     ("float", 8): "d",
     ("pointer", 8): "Q",
+    ("opaque", 2): "H",  # a bfloat's bits
     ("opaque", 8): "Q",  # an image's address, or a sampler's bits
 }
 # The least magnitudes that round to infinity.
 OVERFLOW = {16: 2.0**16 - 2.0**4, 32: 2.0**128 - 2.0**103, 64: math.inf}
+_BFLOAT_OVERFLOW = 2.0**128 - 2.0**119 - 2.0**103  # by way of float
 
 # Looking these up is several times as fast as isinstance.
 COMMON_INTEGERS = frozenset({int, *(np.dtype(code).type for code in "bhilqBHILQ")})
@@ -85,7 +87,7 @@ def _integer_checker(type_: Type) -> Checker:
 
 
 def _float_checker(type_: Type) -> Checker:
-    overflow = OVERFLOW[type_.width]
+    overflow = _BFLOAT_OVERFLOW if type_.is_bfloat else OVERFLOW[type_.width]
 
     def check(value: Any, _: object = None) -> float:
         if type(value) not in COMMON_FLOATS:
@@ -101,7 +103,19 @@ def _float_checker(type_: Type) -> Checker:
     return check
 
 
+def _bfloat_checker(type_: Type) -> Checker:
+    real = _float_checker(type_)
+
+    def check(value: Any, _: object = None) -> int:
+        bits = int(np.float32(real(value)).view(np.uint32))
+        return 0x7FC0 if value != value else bits + 0x7FFF + (bits >> 16 & 1) >> 16
+
+    return check
+
+
 def number_checker(type_: Type) -> Checker:
+    if type_.is_bfloat:
+        return _bfloat_checker(type_)
     return _float_checker(type_) if type_.kind == "float" else _integer_checker(type_)
 
 
@@ -143,7 +157,7 @@ def writer_for(type_: Type) -> Writer:
     pack_into = struct.Struct("=" + format_of(type_)).pack_into
     if type_.kind == "pointer":
         return lambda block, at, value, on_pointer: pack_into(block, at, on_pointer(at, value))
-    check = _refuse_opaque if type_.kind == "opaque" else number_checker(type_)
+    check = _refuse_opaque if type_.kind == "opaque" and not type_.is_bfloat else number_checker(type_)
     return lambda block, at, value, _: pack_into(block, at, check(value))
 
 

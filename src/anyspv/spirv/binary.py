@@ -16,6 +16,7 @@ from anyspv.spirv.instruction import NO_ID, Id, Instruction, Wide
 MAGIC = 0x07230203
 BYTE_ORDERS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}
 HEADER_WORDS = 5
+_FUNCTION_END = 1 << 16 | Op.FunctionEnd
 MAX_BOUND = 0x3FFFFF  # the specification's universal limit
 MAX_INSTRUCTION_WORDS = 0xFFFF
 MAX_LITERAL_BITS = 4096
@@ -103,6 +104,10 @@ class _Decoder:
             remedy="rebuild the module with that extension turned off",
         )
 
+    def is_padding(self, start: int) -> bool:
+        """TornadoVM saves its whole buffer, with zeros after the last function."""
+        return self.words[start - 1] == _FUNCTION_END and not any(self.words[start:])
+
     def read_all(self) -> list[Instruction]:
         """The hot loop of loading. Only an instruction of a new form goes through the grammar."""
         words, type_of, width_of, append = self.words, self.type_of, self.width_of, self.instructions.append
@@ -114,6 +119,8 @@ class _Decoder:
             end += first >> 16
             shape = _shape(first & 0xFFFF)
             if shape is None or not start + shape.head <= end <= total:
+                if self.is_padding(start):
+                    break
                 raise self.misshapen(start, end)
             op, has_type, head, leading, id_counts = shape
             at = start + head

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from anyspv.errors import Error
 from anyspv.spirv import binary
-from anyspv.spirv.grammar import GENERATORS, Decoration, Enumerant, LinkageType, Op, Version
+from anyspv.spirv.grammar import GENERATORS, AddressingModel, Decoration, Enumerant, LinkageType, Op, Version
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 
 ErrorT = TypeVar("ErrorT", bound=Error)
@@ -135,6 +135,11 @@ class Index:
     def imports(self) -> frozenset[str]:
         """Names of the functions and variables that it takes from other modules, built-in variables aside."""
         return self._linked_names({LinkageType.Import}) - self.exports
+
+    @cached_property
+    def is_32_bit(self) -> bool:
+        """Whether its addresses are. Its `types` still have the sizes that retargeting will give them."""
+        return any(inst.operands[0] is AddressingModel.Physical32 for inst in self.with_opcode(Op.MemoryModel))
 
     @property
     def exports(self) -> frozenset[str]:

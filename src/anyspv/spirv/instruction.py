@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from anyspv.spirv.grammar import Enumerant
+from anyspv.spirv.grammar import Enumerant, Op
 
 
 class Id(int):
@@ -35,6 +35,11 @@ class Instruction(NamedTuple):
     type: Id = NO_ID
     id: Id = NO_ID
     operands: tuple[Any, ...] = ()
+
+    @property
+    def operation(self) -> tuple[Enumerant, tuple[Any, ...]]:
+        """Its opcode and operands; or those that it holds, if it is a constant expression."""
+        return (self.operands[0], self.operands[1:]) if self.op is Op.SpecConstantOp else (self.op, self.operands)
 
     def uses(self) -> Iterator[Id]:
         """Every id that it refers to, its type included."""

@@ -21,7 +21,7 @@ class Module(Index):
     def from_binary(cls, data: bytes, source: str = "<module>") -> "Module":
         """Decode without validating; `anyspv.load` does both."""
         module = cls(*binary.decode(data, source), source)
-        if binary.BYTE_ORDERS[data[:4]] == "<":
+        if binary.BYTE_ORDERS[data[:4]] == "<" and any(data[-4:]):  # without padding
             module._binary = bytes(data)  # encoding would give the same words, at some cost
         return module
 

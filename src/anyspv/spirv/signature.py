@@ -107,7 +107,7 @@ def _classify(module: Index, inst: Instruction, declared: Type) -> tuple[Paramet
     if declared.image or declared.is_sampler:
         return "image" if declared.image else "sampler", declared
     if declared.kind != "pointer":
-        return _VALUE_KINDS.get(declared.kind, "opaque"), declared
+        return _VALUE_KINDS.get(declared.kind, "scalar" if declared.is_bfloat else "opaque"), declared
     if declared.storage in BUFFER_STORAGE:
         return "buffer", declared
     if declared.storage == StorageClass.Workgroup:

@@ -64,6 +64,10 @@ class Type:
     def is_sampler(self) -> bool:
         return self.kind == "opaque" and self.name == Op.TypeSampler.name
 
+    @property
+    def is_bfloat(self) -> bool:
+        return self.kind == "opaque" and self.name == "BFloat16KHR"
+
     def spelled(self, levels: int = 4) -> str:
         """The type much as OpenCL C writes it, cut short below `levels` of nesting."""
         if not levels:

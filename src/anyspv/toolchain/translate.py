@@ -116,6 +116,10 @@ def to_llvm(
     from anyspv.toolchain.operations import specialize
 
     target_env, module = choose(target_env, TARGET_ENVS, "target environment"), load(source)
+    if module.is_32_bit:
+        raise UnsupportedError(
+            "it is a 32-bit module", place=module.source, remedy="widen it first, by `anyspv retarget`"
+        )
     _require_allowed(module, env, _extension_lists(extensions))
     text = portable_ir(specialize(module, spec=spec, defaults=True), target_env)
     encoded = checked_bitcode(text, module.source)

@@ -209,6 +209,14 @@ class Editor:
             self._interned[key, signature], self._pending = function, outer
         return self.emit(Op.FunctionCall, result_type, self._interned[key, signature], *arguments)
 
+    def abort(self) -> Id:
+        """End the block with a trap."""
+        return self.emit(Op.AbortKHR, NO_ID, self.int_type(32), self.uint(0))
+
+    def trap(self) -> None:
+        """In the middle of a block, and so by a call."""
+        self.call(Op.AbortKHR, self.intern(Op.TypeVoid, NO_ID), [], lambda entry: self.abort())
+
     def add_function(self, code: Sequence[Instruction]) -> None:
         """From its OpFunction to its OpFunctionEnd. Imports come before all others."""
         at = len(self._sections.code) if any(inst.op is Op.Label for inst in code) else 0

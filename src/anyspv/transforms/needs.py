@@ -98,8 +98,13 @@ def _vector_type(module: Module, inst: Instruction) -> Iterator[Need]:
 
 
 def _matrix_type(module: Module, inst: Instruction) -> Iterator[Need]:
-    if module.types[inst.operands[0]].name == "BFloat16KHR":
+    if module.types[inst.operands[0]].is_bfloat:
         yield _takes("matrices of bfloat", "BFloat16CooperativeMatrixKHR")
+
+
+def _float_dot(module: Module, inst: Instruction) -> Iterator[Need]:
+    if module.types[inst.type].is_bfloat:
+        yield _takes("dot products of bfloat", "BFloat16DotProductKHR")
 
 
 def _image_type(module: Module, inst: Instruction) -> Iterator[Need]:
@@ -199,6 +204,7 @@ _BY_FORM: dict[Enumerant, Callable[[Module, Instruction], Iterator[Need]]] = {
     Op.TypeImage: _image_type,
     Op.GroupNonUniformBroadcast: _broadcast,
     Op.GroupNonUniformQuadBroadcast: _broadcast,
+    Op.Dot: _float_dot,
     Op.Select: _select,
     Op.Bitcast: _bitcast,
     Op.CopyMemory: _copy,

@@ -1,6 +1,6 @@
 """Structural validation: what later layers may take for granted about a loaded module.
 
-It is a 64-bit Kernel module in the logical layout. Every id is defined once, and dominates its uses. Operands and
+It is a Kernel module in the logical layout. Every id is defined once, and dominates its uses. Operands and
 results have the types that their instructions ask for, blocks end in a terminator, and no kernel recurses.
 Not checked: that it declares the version, capabilities and extensions that it uses, and the inside of debug
 information. `faults.producer_faults` lists what was tolerated.

@@ -168,6 +168,8 @@ def _variable_order(module: Module) -> Iterator[Fault]:
         for earlier, later in pairwise(code):
             if later.op in VARIABLE_OPS and earlier.op not in VARIABLE_OPS:
                 yield Fault("order", later, "a variable follows other instructions of its function", "moved it up")
+        for late in (inst for block in function.blocks[1:] for inst in block.body if inst.op in VARIABLE_OPS):
+            yield Fault("order", late, "a variable is outside its function's first block", "moved it up")
 
 
 def _phis(module: Module) -> Iterator[Fault]:
@@ -177,7 +179,7 @@ def _phis(module: Module) -> Iterator[Fault]:
 
 
 def _copy_counts(module: Module) -> Iterator[Fault]:
-    for inst in module.with_opcode(Op.GroupAsyncCopy):
+    for inst in () if module.is_32_bit else module.with_opcode(Op.GroupAsyncCopy):
         if any(module.type_of(count).width != 64 for count in inst.operands[COPY_COUNTS]):
             yield Fault("narrow-count", inst, "its count or stride is narrower than an address", "widened it")
 

@@ -59,7 +59,7 @@ class _FunctionChecker:
             require(not self.predecessors[entry], "nothing may branch to a function's first block")
 
     def check_head(self, block: Block) -> None:
-        """Phis and variables come first. A phi's values are checked later, at the end of each predecessor."""
+        """Phis come first. A phi's values are checked later, at the end of each predecessor."""
         leading = True
         for inst in block.body:
             if inst.op == Op.Phi:
@@ -71,7 +71,6 @@ class _FunctionChecker:
                 require(
                     inst.operands[0] == StorageClass.Function, "a variable in a function must be in Function storage"
                 )
-                require(block is self.function.blocks[0], "a variable must be in its function's first block")
             elif leading and inst.op not in LINE_OPS:
                 leading = inst.op in EXTENDED_OPS and self.checker.module.is_non_semantic(inst)
 

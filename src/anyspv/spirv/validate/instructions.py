@@ -101,5 +101,9 @@ class Checker:
             for rule in RULES.get(key, ()) if key is not None else ():
                 rule(self.module, inst, types)
         except Mismatch as mismatch:
-            if not any(map(_is_extended_number, types)):
+            # A pointer has 8 bytes here in any module. Retargeting refuses such a cast, and says why.
+            casts_address = (
+                self.module.is_32_bit and inst.op is Op.Bitcast and {t.kind for t in types} == {"int", "pointer"}
+            )
+            if not casts_address and not any(map(_is_extended_number, types)):
                 raise self.error(shown, str(mismatch)) from None

@@ -16,7 +16,7 @@ _STRUCTURAL = frozenset({Op.Function, Op.FunctionParameter, Op.Label, Op.Functio
 
 
 def check_dialect(module: Module) -> None:
-    """Refuse shaders and 32-bit modules, by what they are."""
+    """Refuse shaders, by what they are."""
     opening = []
     for inst in module.instructions:
         if SECTION_OF.get(inst.op, Section.FUNCTIONS) > Section.ENTRY_POINTS:
@@ -36,10 +36,7 @@ def check_dialect(module: Module) -> None:
         if inst.op != Op.MemoryModel:
             continue
         addressing, memory = inst.operands
-        if addressing == AddressingModel.Physical32:
-            remedy = "compile it for a 64-bit target, such as spir64 or spirv64"
-            raise module.error(UnsupportedError, inst, "it is a 32-bit module", remedy)
-        if (addressing, memory) != (AddressingModel.Physical64, MemoryModel.OpenCL):
+        if addressing not in (AddressingModel.Physical32, AddressingModel.Physical64) or memory != MemoryModel.OpenCL:
             cause = f"its memory model is {addressing} {memory}, and a kernel's is Physical64 OpenCL"
             raise module.error(UnsupportedError, inst, cause, _KERNELS_ONLY)
 

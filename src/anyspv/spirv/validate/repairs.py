@@ -100,6 +100,19 @@ def _dominators_first(function: Function) -> list[Block]:
     return sorted(function.blocks, key=lambda block: rank.get(block.label, len(rank)))
 
 
+def _initialiser_at(variable: Instruction) -> int:
+    return 1 if variable.op == Op.Variable else 2
+
+
+def _without_variables(block: Block) -> Iterator[Instruction]:
+    """Their initialisers still apply each time that the block runs."""
+    for inst in block.body:
+        if inst.op not in VARIABLE_OPS:
+            yield inst
+        elif initialiser := inst.operands[_initialiser_at(inst) :]:
+            yield Instruction(Op.Store, operands=(inst.id, *initialiser))
+
+
 def _sort_code(module: Module, faults: Faults) -> Iterator[Instruction]:
     for inst in module.instructions:
         if inst.op == Op.Function:
@@ -107,9 +120,15 @@ def _sort_code(module: Module, faults: Faults) -> Iterator[Instruction]:
         yield inst
     for function in sorted(module.functions.values(), key=lambda function: bool(function.blocks)):
         yield from (function.definition, *function.parameters)
-        for block in _dominators_first(function):
+        blocks = _dominators_first(function)
+        late = [inst for block in blocks[1:] for inst in block.body if inst.op in VARIABLE_OPS]
+        for block in blocks[:1]:
             yield Instruction(Op.Label, NO_ID, block.label)
+            yield from (inst._replace(operands=inst.operands[: _initialiser_at(inst)]) for inst in late)
             yield from sorted(block.body, key=lambda inst: inst.op not in VARIABLE_OPS)
+        for block in blocks[1:]:
+            yield Instruction(Op.Label, NO_ID, block.label)
+            yield from _without_variables(block)
         yield Instruction(Op.FunctionEnd)
 
 

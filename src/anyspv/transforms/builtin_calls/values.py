@@ -198,7 +198,5 @@ def _to_space(call: Call, space: str) -> Id:
 
 @rewrites(any_of([*TRAPS, "__spirv_AbortKHR"]))
 def _trap(call: Call, name: str) -> Id:
-    """OpAbortKHR ends a block, so it gets a function of its own."""
-    edit = call.edit
-    edit.call(Op.AbortKHR, call.type, [], lambda entry: edit.emit(Op.AbortKHR, NO_ID, edit.int_type(32), edit.uint(0)))
+    call.edit.trap()
     return NO_ID

@@ -24,6 +24,7 @@ DEBUG_SET = "a debug instruction set"
 MEMORY_SCOPE = "a memory scope"
 BUILT_IN_CALL = "a call to a built-in function"
 IMAGES = "an image or a sampler"
+NARROW_ADDRESSES = "32-bit addresses"
 
 _ANOTHER_DEVICE = "choose a device that has it"
 _REMEDIES = {
@@ -177,7 +178,9 @@ class Survey:
 
     def _addressing(self) -> Iterator[Gap]:
         for inst in self.module.with_opcode(Op.MemoryModel):
-            if inst.operands[0].name not in self.env.addressing:
+            if self.module.is_32_bit:  # even where the environment takes them, as every rule and layout assumes 64
+                yield Gap((NARROW_ADDRESSES,), "it has 32-bit addresses", "compile it for spir64 or spirv64", [inst])
+            elif inst.operands[0].name not in self.env.addressing:
                 taken = " or ".join(sorted(self.env.addressing))
                 cause = f"it uses {inst.operands[0]} addressing, and {self.env.name} takes {taken}"
                 yield Gap((), cause, "compile kernels for the device's pointer size (spir64 or spir)", [inst])
@@ -227,7 +230,7 @@ class Survey:
                     from anyspv.transforms.builtin_calls import is_builtin
 
                     symbol = self.module.definitions[target]
-                    keys = (BUILT_IN_CALL,) * (symbol.op is Op.Function and is_builtin(name))
+                    keys = (BUILT_IN_CALL if is_builtin(name) else f"the import {name}",) * (symbol.op is Op.Function)
                     remedy = "link it with the module that exports it, by `anyspv link`"
                     yield Gap(keys, f"it imports {name}, which nothing defines", remedy, [symbol])
 

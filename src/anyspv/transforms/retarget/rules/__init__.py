@@ -3,13 +3,18 @@
 from collections.abc import Iterable
 
 from anyspv.transforms.retarget.rules import (
+    addresses,
+    assertions,
     atomics,
     barriers,
+    dynamic_arrays,
+    function_pointers,
     groups,
-    half,
     hints,
     images,
     integers,
+    single_lanes,
+    small_floats,
     untyped,
     usm,
     versions,
@@ -17,13 +22,15 @@ from anyspv.transforms.retarget.rules import (
 )
 from anyspv.transforms.retarget.rules.base import Rule
 
-# Pointer types settle first. Images wait for built-in calls to become instructions. Barriers come late, as other
-# rules write collectives. Half comes last, because other rules may write half arithmetic.
+_STAGES = (
+    (addresses, untyped, usm, single_lanes),  # types settle first
+    (hints, versions, integers, atomics, groups, workarounds),
+    (function_pointers, dynamic_arrays, assertions, images),  # once built-in calls have become instructions
+    (barriers,),  # other rules write collectives and traps
+    (small_floats,),  # and half arithmetic
+)
 RULES: tuple[Rule, ...] = tuple(
-    rule
-    for module in (untyped, usm, hints, versions, integers, atomics, groups, workarounds, images, barriers, half)
-    for rule in vars(module).values()
-    if isinstance(rule, Rule)
+    rule for stage in _STAGES for module in stage for rule in vars(module).values() if isinstance(rule, Rule)
 )
 _BY_KEY = {key: rule for rule in RULES for key in rule.removes}
 

@@ -10,11 +10,12 @@ from anyspv.spirv.grammar import (
     Capability,
     Decoration,
     ExecutionMode,
+    FPFastMathMode,
     Kind,
     LoopControl,
     Op,
 )
-from anyspv.spirv.instruction import Instruction
+from anyspv.spirv.instruction import NO_ID, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.operands import kinds_of
 from anyspv.spirv.sections import EXTENDED_OPS
@@ -51,6 +52,34 @@ def _drop(inst: Instruction, edit: Rewriter) -> None:
 
 def _hint(name: str, what: str, *removes: Removable) -> Rule:
     return rule(name, *removes, effect="dropped", summary=f"dropped {what}")(_drop)
+
+
+def _always_contracts(module: Module, kernel: int) -> bool:
+    """Once a kernel has a default, a type without one has no leave at all."""
+    modes = (inst.operands for inst in module.with_opcode(Op.ExecutionModeId))
+    defaults = {mode[2]: mode[3] for mode in modes if mode[:2] == (kernel, ExecutionMode.FPFastMathDefault)}
+    flags = [module.integer(defaults[i.id]) or 0 if i.id in defaults else 0 for i in module.with_opcode(Op.TypeFloat)]
+    marks = (inst.operands for inst in module.with_opcode(Op.Decorate))
+    flags += [mark[2] for mark in marks if mark[1] is Decoration.FPFastMathMode]
+    return all(each & FPFastMathMode.AllowContract for each in flags)
+
+
+@rule(
+    "fast-math-defaults",
+    ExecutionMode.FPFastMathDefault,
+    effect="dropped",
+    whole_module=True,
+    summary="dropped the leave that it gives, and forbade contraction unless it allows that everywhere",
+)
+def fast_math_defaults(edit: Rewriter) -> Module:
+    modes = edit.module.with_opcode(Op.ExecutionModeId)
+    defaults = [inst for inst in modes if inst.operands[1] is ExecutionMode.FPFastMathDefault]
+    for inst in defaults:
+        edit.erase(inst)
+    for kernel in dict.fromkeys(inst.operands[0] for inst in defaults):
+        if not _always_contracts(edit.module, kernel):
+            edit.declare(Op.ExecutionMode, NO_ID, kernel, ExecutionMode.ContractionOff)
+    return edit.finish()
 
 
 aliasing = _hint("aliasing", "the alias scopes", Capability.MemoryAccessAliasingINTEL)

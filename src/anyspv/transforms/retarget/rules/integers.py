@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from anyspv.spirv.grammar import Capability, Op, OpenCLStd
+from anyspv.spirv.grammar import Op, OpenCLStd
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.transforms.editor import Declined
 from anyspv.transforms.needs import DOT_OPS
@@ -109,19 +109,3 @@ def bit_instructions(inst: Instruction, edit: Rewriter) -> None:
     if edit.width(inst.type).bit_count() != 1:
         raise Declined("its width is not a power of two")
     edit.replace(inst, _BIT_OPS[inst.op](inst, edit))
-
-
-@rule("bfloat16", Capability.BFloat16ConversionINTEL, summary="converted on the bits, rounding to nearest even")
-def bfloat16(inst: Instruction, edit: Rewriter) -> None:
-    (value,) = inst.operands
-    words = edit.int_type(32, edit.lanes(inst.type))
-    if inst.op is Op.ConvertBF16ToFINTEL:
-        bits = edit.by(Op.ShiftLeftLogical, edit.emit(Op.UConvert, words, value), 16)
-        edit.replace(inst, edit.emit(Op.Bitcast, inst.type, bits))
-        return
-    bits = edit.emit(Op.Bitcast, words, value)
-    odd = edit.by(Op.BitwiseAnd, edit.by(Op.ShiftRightLogical, bits, 16), 1)
-    rounded = edit.apply(Op.IAdd, edit.by(Op.IAdd, bits, 0x7FFF), odd)
-    # Rounding or cutting a NaN's payload could leave an infinity, so set its quiet bit instead.
-    chosen = edit.select(edit.compare(Op.IsNan, value), edit.by(Op.BitwiseOr, bits, 1 << 22), rounded)
-    edit.replace(inst, edit.emit(Op.UConvert, inst.type, edit.by(Op.ShiftRightLogical, chosen, 16)))

@@ -8,9 +8,9 @@ from operator import add, and_, mul, or_
 from anyspv.spirv.images import LINEAR_BIT
 from anyspv.spirv.instruction import Id
 from anyspv.transforms.editor import Editor
+from anyspv.transforms.retarget.rules.expressions import Value
 from anyspv.transforms.retarget.rules.images import addressing, formats, texels
 from anyspv.transforms.retarget.rules.images.addressing import Tap
-from anyspv.transforms.retarget.rules.images.expressions import Value
 from anyspv.transforms.retarget.rules.images.handles import extent
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from anyspv.spirv.grammar import Op, OpenCLStd
 from anyspv.spirv.images import ADDRESSING, ADDRESSING_MASK, ADDRESSING_SHIFT, MAX_EXTENT, NORMALIZED_BIT
-from anyspv.transforms.retarget.rules.images.expressions import Value
+from anyspv.transforms.retarget.rules.expressions import Value
 
 
 class Tap(NamedTuple):

@@ -11,7 +11,7 @@ from operator import or_
 from anyspv.spirv.grammar import Decoration, Op, OpenCLStd, StorageClass
 from anyspv.spirv.images import ORDERS, TYPES, ChannelOrder, ChannelType
 from anyspv.spirv.instruction import NO_ID
-from anyspv.transforms.retarget.rules.images.expressions import Value, look_up
+from anyspv.transforms.retarget.rules.expressions import Value, look_up
 from anyspv.transforms.retarget.rules.images.handles import field
 
 _FLOAT, _HALF = TYPES["float"].code, TYPES["half_float"].code

@@ -8,7 +8,7 @@ from anyspv.spirv.grammar import Op, StorageClass
 from anyspv.spirv.images import DESCRIPTOR_BITS, DESCRIPTOR_NAME, Descriptor
 from anyspv.spirv.instruction import NO_ID, Id
 from anyspv.transforms.editor import Editor
-from anyspv.transforms.retarget.rules.images.expressions import Value
+from anyspv.transforms.retarget.rules.expressions import Value
 
 DATA, DESCRIPTOR = range(2)  # the record's members
 

@@ -6,8 +6,8 @@ from anyspv.spirv.grammar import Enumerant, MemorySemantics, Op
 from anyspv.spirv.images import ImageType, SamplerState
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 from anyspv.transforms.editor import Editor
+from anyspv.transforms.retarget.rules.expressions import Code, Value
 from anyspv.transforms.retarget.rules.images import accesses
-from anyspv.transforms.retarget.rules.images.expressions import Code, Value
 from anyspv.transforms.retarget.rules.images.handles import Types, extent, field
 
 _NO_SAMPLER = SamplerState(addressing=0, normalized=0, filter=0)

@@ -86,8 +86,5 @@ def _of_places(module: Module) -> Iterator[Obstacle]:
 
 def obstacles(module: Module) -> Iterator[Obstacle]:
     """Each with its reason."""
-    if any(inst.operands[0].name != "Physical64" for inst in module.with_opcode(Op.MemoryModel)):
-        for inst in module.with_opcode(Op.TypeImage, Op.TypeSampler):
-            yield "images are emulated only with 64-bit addresses", inst
     yield from _of_instructions(module)
     yield from _of_places(module)

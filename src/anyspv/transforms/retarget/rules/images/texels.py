@@ -6,8 +6,8 @@ from typing import Any
 
 from anyspv.spirv.images import WORD_BYTES
 from anyspv.spirv.instruction import Id
+from anyspv.transforms.retarget.rules.expressions import Value
 from anyspv.transforms.retarget.rules.images import formats
-from anyspv.transforms.retarget.rules.images.expressions import Value
 from anyspv.transforms.retarget.rules.images.handles import data_of, field
 
 _SIZES = (1, 2, 4, 8, 16)

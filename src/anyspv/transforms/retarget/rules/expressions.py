@@ -1,4 +1,4 @@
-"""Write the functions that stand in for image instructions, with Python's operators."""
+"""Write the functions that stand in for instructions, with Python's operators."""
 
 import struct
 from collections.abc import Callable, Hashable, Iterable, Mapping
