@@ -61,8 +61,8 @@ def test_the_version_is_the_devices(device):
     assert divmod(out[0] // 10, 10) == device.environment.opencl_version >= (3, 0)
 
 
-def test_images_and_pipes_are_promised_only_where_they_exist(device):
-    needs = {"__IMAGE_SUPPORT__": "ImageBasic", "__opencl_c_pipes": "Pipes", "cl_amd_media_ops": ""}
+def test_images_are_promised_everywhere_and_pipes_where_they_exist(device):
+    needs = {"__IMAGE_SUPPORT__": "Kernel", "__opencl_c_pipes": "Pipes", "cl_amd_media_ops": ""}
     assert defined(needs, device) == {name for name, need in needs.items() if need in device.environment.capabilities}
 
 

@@ -120,3 +120,11 @@ def test_a_miss_suggests_names(text, message):
 
 def test_an_only_kernel_needs_no_name():
     assert find_kernel(kernel(name="only")).name == "only"
+
+
+def test_zeros_after_the_last_function_are_left_out():
+    binary = bytes(anyspv.load(kernel_text().encode()))
+    assert bytes(anyspv.load(binary + bytes(400))) == binary
+    for damaged in (binary[:-4] + bytes(400), binary + bytes(8) + b"\1\0\0\0"):
+        with pytest.raises(anyspv.InvalidModuleError, match="zero words"):
+            anyspv.load(damaged)

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anyspv.cli.image_notation import read_sampler, split_format
 from anyspv.errors import ArgumentError, DeviceError
 from anyspv.files import FileError
 from anyspv.runtime.arguments import Local, in_order
+from anyspv.runtime.images import DTYPES, Image
 from anyspv.runtime.values import Misfit, parts_of
 from anyspv.spirv.dtypes import dtype_of
+from anyspv.spirv.images import ORDERS
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.types import MAX_TYPE_DEPTH, Type
 
@@ -166,12 +169,17 @@ class ArgumentReader:
             else:
                 named[name] = value
         arguments = []
+        readers: dict[str, Callable[[str, Type, str], Any]] = {
+            "local": self._local,
+            "image": self._image,
+            "sampler": lambda word, *_: read_sampler(word),
+        }
         for parameter, word in zip(self.signature.parameters, in_order(self.signature, positional, named), strict=True):
             # The name will be a file's, so it must be harmless and unique.
             is_plain = re.fullmatch(r"(?!arg\d)[A-Za-z_]\w{0,63}", parameter.name, re.ASCII)
             label = parameter.name if is_plain and names.count(parameter.name) == 1 else f"arg{parameter.index}"
             try:
-                read = self._local if parameter.kind == "local" else self._value
+                read = readers.get(parameter.kind, self._value)
                 arguments.append(read(word.strip(), parameter.type, label))
             except Misfit as misfit:
                 raise misfit.at(self.signature, parameter) from None
@@ -183,6 +191,19 @@ class ArgumentReader:
             raise Misfit(f"it takes local memory, and got {word[:80]!r}", "write local:TYPE:COUNT")
         dtype, shape = _layout(fields, pointer, self.local_size or self.signature.required_local_size)
         return Local(dtype, math.prod(shape))
+
+    def _image(self, word: str, type_: Type, label: str) -> Image:
+        """A generated one has a texel for each work-item, of four floats unless it is told otherwise."""
+        assert type_.image
+        word, format_ = split_format(word)
+        kind, *fields = word.lower().split(":")
+        if kind in _GENERATORS and not word.lower().endswith(".npy"):
+            channels = len(ORDERS[format_.get("order", "Depth" if type_.image.depth else "RGBA")].stored)
+            shape = (*(*self.global_size, 1, 1)[: type_.image.axes][::-1], channels)
+            defaults = {True: "x".join(map(str, shape)), False: DTYPES[format_.get("type", "float")].name}
+            given = {bool(_extents(each)) for each in fields}
+            word = ":".join([word, *(text for is_shape, text in defaults.items() if is_shape not in given)])
+        return Image(self._buffer(word, type_, label), **format_)
 
     def _value(self, word: str | list[Any], type_: Type, label: str) -> Any:
         if type_.kind in ("vector", "struct", "array"):

@@ -14,6 +14,7 @@ from anyspv.cli.notation import ArgumentReader, NamedArray
 from anyspv.errors import ArgumentError
 from anyspv.files import FileError, write_file
 from anyspv.runtime.arrays import DeviceArray
+from anyspv.runtime.images import Image
 from anyspv.runtime.program import Program
 
 Sizes = tuple[int, ...]
@@ -51,6 +52,8 @@ def _plain(value: Any) -> Any:
 def _placed(value: Any, arrays: Mapping[NamedArray, DeviceArray]) -> Any:
     if isinstance(value, tuple):
         return tuple(_placed(member, arrays) for member in value)
+    if isinstance(value, Image):
+        return Image(_placed(value.array, arrays), value.order, value.type)
     return arrays[value] if isinstance(value, NamedArray) else value
 
 

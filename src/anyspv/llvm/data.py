@@ -198,6 +198,11 @@ class Constants:
         bits = inst.operands[0] if inst.op in (Op.Constant, Op.SpecConstant) else self.module.integer(inst.id)
         if bits is not None:
             return Image((bits % (1 << 8 * size)).to_bytes(size, "little"))
+        op, operands = inst.operation
+        if op is Op.ConvertUToPtr and (number := self.module.integer(operands[0])) is not None:
+            return Image(number.to_bytes(size, "little"))
+        if op in _KEEP_ADDRESS and self.module.type_of(operands[0]).size == size:
+            return self.image(operands[0])
         address = self.address(inst.id)
         return Image(bytes(size), ((0, address),)) if address else None
 

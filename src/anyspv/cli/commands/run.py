@@ -21,7 +21,8 @@ SETTINGS = {"cls": parameters.BuildingCommand, "context_settings": {"ignore_unkn
 _STDOUT, _STDERR = 1, 2
 _ARGUMENTS = (
     "One for each parameter, in order or as NAME=ARG: a number; members, as in 1,(2.5,3); FILE.npy; null; or "
-    "zeros, ones, range, random or local, then :TYPE:SHAPE where the kernel and the range do not imply them."
+    "zeros, ones, range, random or local, then :TYPE:SHAPE where the kernel and the range do not imply them. "
+    "An image is an array, then perhaps :ORDER; a sampler is written as in repeat,linear,normalized."
 )
 
 

@@ -38,7 +38,8 @@ VERBS = {
 }
 
 _OPAQUE = "nomerge nounwind memory(inaccessiblemem: readwrite)"
-_TRUSTED = ("@helper.print", "@helper.workgroup", "@helper.combine", "@helper.broadcast")  # their memory is ours
+# Their memory is ours.
+_TRUSTED = ("@helper.print", "@helper.trap", "@helper.workgroup", "@helper.combine", "@helper.broadcast")
 _BORROWS_POSITION = ("@helper.", "@library.")
 _POSITION = Value("i32", "%check.position")
 _ATOMIC_KINDS = {"load": "atomic_read", "store": "atomic_write", "xchg": "atomic_write"}

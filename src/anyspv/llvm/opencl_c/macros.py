@@ -99,6 +99,7 @@ _IN_2_0 = """
 def device_options(env: Environment, version: int, given: frozenset[str]) -> tuple[str, ...]:
     """clang's options for `version` of OpenCL C, such as 120. They leave alone the macros that the user has `given`."""
     has = env.capabilities | env.group_scopes | (env.memory_scopes & {"CrossDevice"})
+    has |= {"ImageBasic", "ImageReadWrite"} if "Int64" in has else set()  # by the rule that emulates them
     has |= {"untold"} if "*" in env.imports else set()  # such an environment stands for every consumer
     false = {name for name, needs in NEEDS.items() if not needs <= has}
     if version == 200:

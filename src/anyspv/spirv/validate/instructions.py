@@ -11,7 +11,7 @@ from anyspv.spirv.sections import EXTENDED_OPS
 from anyspv.spirv.types import Type
 from anyspv.spirv.validate import core, opencl_std
 from anyspv.spirv.validate.constraints import NO_VALUE, Signature, position
-from anyspv.spirv.validate.rules import LOOKS_AT_VALUES, RULES, Mismatch
+from anyspv.spirv.validate.rules import FOR_ANY_TYPE, LOOKS_AT_VALUES, RULES, Mismatch
 
 # Their extensions let arithmetic, conversions and composite instructions take them too.
 _EXTENDED_NUMBERS = frozenset(op.name for op in (Op.TypeCooperativeMatrixKHR, Op.TypeVectorIdEXT))
@@ -96,14 +96,17 @@ class Checker:
             else:
                 signature = opencl_std.SIGNATURES[inst.operands[1]]
         types = [self.result_type(shown), *map(self.type_of, ids)]
+        rules = RULES.get(key, ()) if key is not None else ()
+        if any(map(_is_extended_number, types)):
+            signature, rules = (), [rule for rule in rules if rule in FOR_ANY_TYPE]
         try:
             _match(signature, types, ids)
-            for rule in RULES.get(key, ()) if key is not None else ():
+            for rule in rules:
                 rule(self.module, inst, types)
         except Mismatch as mismatch:
             # A pointer has 8 bytes here in any module. Retargeting refuses such a cast, and says why.
             casts_address = (
                 self.module.is_32_bit and inst.op is Op.Bitcast and {t.kind for t in types} == {"int", "pointer"}
             )
-            if not casts_address and not any(map(_is_extended_number, types)):
+            if not casts_address:
                 raise self.error(shown, str(mismatch)) from None

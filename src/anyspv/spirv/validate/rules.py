@@ -291,3 +291,14 @@ def _line(module: Module, inst: Instruction, types: Types) -> None:
 @_rule(Op.ConstantNull)
 def _null(module: Module, inst: Instruction, types: Types) -> None:
     require(VALUE.test(types[0], ()), "{} has no null value", types[0])
+
+
+@_rule(Op.CompositeConstruct)
+def _matrix_filling(module: Module, inst: Instruction, types: Types) -> None:
+    declared = module.definitions[inst.type]
+    if declared.op is Op.TypeCooperativeMatrixKHR:
+        require([each.id for each in types[1:]] == [declared.operands[0]], "a matrix is made from one of its elements")
+
+
+FOR_ANY_TYPE = frozenset({_aligned, _matrix_filling, _call})
+"""The rules that also hold for matrices and bfloats."""

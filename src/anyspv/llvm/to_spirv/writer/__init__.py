@@ -30,6 +30,7 @@ def write(llvm: ll.Module, pointees: Pointees, source: str) -> Module:
     contracts = annotations.may_contract(unit)
     for function in known:
         functions.define(unit, function)
+    for function in known:
         if function.is_kernel:
             entry = unit.functions[function.symbol], name_of(function.symbol)
             unit.edit.declare(Op.EntryPoint, NO_ID, ExecutionModel.Kernel, *entry)

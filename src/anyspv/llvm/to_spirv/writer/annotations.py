@@ -35,8 +35,10 @@ _ATTRIBUTES = {
 _SIZES = {
     "!reqd_work_group_size": (ExecutionMode.LocalSize, 3),
     "!work_group_size_hint": (ExecutionMode.LocalSizeHint, 3),
+    "!max_work_group_size": (ExecutionMode.MaxWorkgroupSizeINTEL, 3),
     "!intel_reqd_sub_group_size": (ExecutionMode.SubgroupSize, 1),
 }
+_FIXED_SIZES = (ExecutionMode.LocalSize, ExecutionMode.LocalSizeId)
 _CACHE_HINTS = (Decoration.CacheControlLoadINTEL, Decoration.CacheControlStoreINTEL)
 # How a host or an FPGA is to reach a variable. The first three are the numbers of an earlier extension.
 _DEVICE_GLOBAL_HINTS = (6147, 6148, 6149, Decoration.InitModeINTEL, Decoration.ImplementInRegisterMapINTEL)
@@ -105,6 +107,9 @@ def _modes(unit: Unit, kernel: Function) -> Iterator[Sequence[Any]]:
 
 def declare_modes(unit: Unit, kernel: Function, contracts: bool) -> None:
     modes = [*_modes(unit, kernel), *[(ExecutionMode.ContractionOff,)] * (not contracts)]
+    if unit.has_work_group_matrix and not any(mode[0] in _FIXED_SIZES for mode in modes):
+        cause = "a matrix that a whole work-group shares needs a fixed work-group size"
+        raise UnsupportedError(cause, place=f"kernel {kernel.symbol}", remedy="give it !reqd_work_group_size")
     for mode in dict.fromkeys(map(tuple, modes)):
         op = Op.ExecutionModeId if Id in map(type, mode) else Op.ExecutionMode
         unit.edit.declare(op, NO_ID, unit.functions[kernel.symbol], *mode)

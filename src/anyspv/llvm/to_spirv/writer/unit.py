@@ -73,6 +73,7 @@ class Unit:
         self.signatures: dict[str, Id] = {}
         self.built_ins: dict[Any, Id] = {}
         self.cache_hints: set[tuple[Any, ...]] = set()
+        self.has_work_group_matrix = False
         self._types: dict[str, Id] = {}
         self._constants: dict[tuple[str, str], Id] = {}
 
@@ -123,6 +124,7 @@ class Unit:
             return self.edit.intern(op, NO_ID, self.type(type_.replace("SampledImage", "Image", 1)))
         if op is Op.TypeCooperativeMatrixKHR and parameters[1:2] not in ([Scope.Workgroup], [Scope.Subgroup]):
             op = None
+        self.has_work_group_matrix |= op is Op.TypeCooperativeMatrixKHR and parameters[1] == Scope.Workgroup
         if op and op.has_result and op.category == "Type-Declaration":
             operands = self.operands(op, [self.type(each) if isinstance(each, str) else each for each in parameters])
             if operands is not None:
