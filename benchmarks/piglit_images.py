@@ -8,6 +8,7 @@ It reads just what those few files use of piglit's format. Exits 1 on any differ
 import argparse
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ def tests_in(text):
 
 def argument(words):
     """The argument, and the array that it is or holds."""
-    kind, settings = words[0], dict(zip(words, words[1:], strict=False))
+    kind, settings = words[0], dict(pairwise(words))
     if kind == "sampler":
         modes = {"addressing": settings["addressing_mode"], "filter": settings["filter_mode"]}
         return anyspv.Sampler(normalized=settings["normalized_coords"] == "1", **modes), None

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from anyspv.cli import shared
 from anyspv.environments.model import Environment
 from anyspv.errors import DeviceError, Error
-from anyspv.transforms.retarget import fit
+from anyspv.toolchain import judging
 from anyspv.transforms.retarget.report import Verdict, report_text
 
 Row = list[dict[str, Any]]  # one module's report for each environment
@@ -37,7 +37,7 @@ def judge(
 ) -> Row:
     """Unless `in_full`, only refusals are listed: finding the place of everything else takes as long as the check."""
     source = shared.read_source(path, options, clang)
-    return [fit(source.module(env), env).as_json(refusals_only=not in_full) for env in envs]
+    return [judging.judge(source.module(env), env).as_json(refusals_only=not in_full) for env in envs]
 
 
 def summary(outcomes: Outcomes, envs: Sequence[Environment]) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from anyspv.environments.sources import EnvironmentSource, environment
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
 from anyspv.spirv.module import Module
+from anyspv.toolchain.judging import judge
 from anyspv.toolchain.sources import ModuleSource, load
-from anyspv.transforms.retarget import fit
 from anyspv.transforms.retarget.report import Report
 from anyspv.transforms.variants.selector import Name, Names, Selector
 from anyspv.transforms.variants.spec_values import SpecValues
@@ -23,7 +23,7 @@ def check(module: ModuleSource, env: EnvironmentSource) -> Report:
     It is the work of `retarget` with the result left unused, so the two cannot disagree.
     """
     target = environment(env)
-    return fit(load(module, target), target)
+    return judge(load(module, target), target)
 
 
 def retarget(module: ModuleSource, env: EnvironmentSource, *, kernels: Iterable[str] | None = None) -> Module:
@@ -33,7 +33,7 @@ def retarget(module: ModuleSource, env: EnvironmentSource, *, kernels: Iterable[
     nothing, or if the kernel is one of `kernels`, which names the only ones to keep.
     """
     target = environment(env)
-    report = fit(load(module, target), target, kernels)
+    report = judge(load(module, target), target, kernels)
     fitted = report.require(everything=kernels is not None)
     for finding in report.findings:
         if finding.effect == "refused":

@@ -48,7 +48,8 @@ def test_it_gives_what_its_64_bit_form_would(device, level):
         ("kernel void k(global uint *x) { *x = (uint)x; }", "keeps a pointer as a number"),
         ("typedef struct { global int *p; } s; kernel void k(s a) { *a.p = 1; }", "holds a pointer"),
         (
-            "kernel void k(global int *x, int i) { global int *volatile p[2] = {x, x + 1}; *x = ((volatile int *)p)[i]; }",
+            "kernel void k(global int *x, int i) { global int *volatile p[2] = {x, x + 1};"
+            "*x = ((volatile int *)p)[i]; }",
             "memory that holds a pointer",
         ),
     ],

@@ -117,7 +117,7 @@ round:
   br i1 %more, label %round, label %end
 end:
 """
-LAST = "%a = alloca i32, i32 %v\n%n = sub i32 %v, 1\n%p = getelementptr i32, ptr %a, i32 %n\nstore volatile i32 5, ptr %p\n"
+LAST = "%a = alloca i32, i32 %v\n%n = sub i32 %v, 1\n%p = getelementptr i32, ptr %a, i32 %n\n"
 
 
 def test_variable_length_arrays(device):
@@ -127,7 +127,7 @@ def test_variable_length_arrays(device):
 
 @pytest.mark.parametrize("checked", [False, True])
 def test_an_array_that_has_no_room_traps(checked):
-    source = mapping("", LAST + "%r = load volatile i32, ptr %p")
+    source = mapping("", LAST + "store volatile i32 5, ptr %p\n%r = load volatile i32, ptr %p")
     assert mapped(source, values=np.int32([8192]), checked=checked) == 5
     for count in (8193, 1 << 30, -1):
         with pytest.raises(anyspv.KernelFault, match="trap"):
@@ -159,11 +159,11 @@ def test_a_failed_assertion_says_where_and_traps(capsys):
     strings = {"what": "v % 64 != 3", "file": "k.py", "function": "k"}
     source = mapping(
         "\n".join(f'@{n} = internal addrspace(1) constant [{len(s) + 1} x i8] c"{s}\\00"' for n, s in strings.items())
-        + "\ndeclare spir_func void @__devicelib_assert_fail(ptr addrspace(4), ptr addrspace(4), i32, ptr addrspace(4))",
+        + "\ndeclare void @__devicelib_assert_fail(ptr addrspace(4), ptr addrspace(4), i32, ptr addrspace(4))",
         f"""%bad = icmp eq i32 %v, 3
         br i1 %bad, label %fail, label %fine
         fail:
-        call spir_func void @__devicelib_assert_fail({text("what")}, {text("file")}, i32 12, {text("function")})
+        call void @__devicelib_assert_fail({text("what")}, {text("file")}, i32 12, {text("function")})
         br label %fine
         fine:
         %r = add i32 %v, 1""",
@@ -198,7 +198,8 @@ def test_vectors_of_one_lane():
         [a],
         "single-lanes",
         variables="%cell = OpVariable %private_pair Function",
-        declarations="%one = OpTypeVector %float 1\n%pair = OpTypeStruct %one %one\n%two = OpConstantComposite %one %float_2",
+        declarations="%one = OpTypeVector %float 1\n%pair = OpTypeStruct %one %one\n"
+        "%two = OpConstantComposite %one %float_2",
         **uses("VectorAnyINTEL", "SPV_INTEL_vector_compute"),
     )
 

@@ -32,11 +32,11 @@ def command(
     Example: anyspv retarget new.spv -o old.spv --spirv-max-version 1.0 --spirv-ext=-all
     """
     from anyspv.spirv.names import find_kernel
-    from anyspv.transforms.retarget import fit
+    from anyspv.toolchain.judging import judge
 
     env = environments.target(envs, max_version, min_version, version, extensions)
     source = shared.read_module(module, env)
-    report = fit(source, env, [find_kernel(source, text).name for text in kernels] if kernels else None)
+    report = judge(source, env, [find_kernel(source, text).name for text in kernels] if kernels else None)
     fitted = None if (strict or kernels) and not report.ok else report.module
     if fitted:
         shared.write_module(output, fitted, module, *envs or ())
