@@ -2,14 +2,13 @@
 
     python images.py [--size 2048] [--peers opencl:intel opencl:portable] [--instruction-set avx2]
 
-Each time is the best of some launches, by the device's clock, so it leaves out compiling and copying. Every device gets
+Each time is the best of 30 launches, by the device's clock, so it leaves out compiling and copying. Every device gets
 the same module, and must give the results of `cpu`. Exits 1 if one does not.
 """
 
 import argparse
 import math
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,40 +18,39 @@ from anyspv.codegen.cpu.target import NAMED_TARGETS
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.cpu import shaped
-from support.outside import compile_opencl
 
 FORMATS = {"R float": (np.float32, 1), "RGBA float": (np.float32, 4), "RGBA unorm_int8": (np.uint8, 4)}
 ANGLE = math.radians(30)
 SCALARS = {"filter": (), "filter_buffers": (), "rotate_image": (math.cos(ANGLE), math.sin(ANGLE))}
-MIN_LAUNCHES, SECONDS = 5, 1.0
+ROUNDS = 10
 
 
-def measure(module, name, device, picture):
-    """Milliseconds, and the result."""
-    kernel = anyspv.build(module, device)[name]
-    out, source = kernel.device.zeros(picture.shape, picture.dtype), kernel.device.asarray(picture)
+def measure(module, runs, picture):
+    """Milliseconds and the result, for each kernel and device. They take turns, so that all meet the same noise."""
+    kernels = [anyspv.build(module, device)[name] for name, device in runs]
+    arrays = [(k.device.zeros(picture.shape, picture.dtype), k.device.asarray(picture)) for k in kernels]
 
-    def launch():
-        return kernel(out, source, *SCALARS[name], global_size=picture.shape[1::-1]).seconds
+    def burst(kernel, pair):
+        return min(kernel(*pair, *SCALARS[kernel.name], global_size=picture.shape[1::-1]).seconds for _ in range(3))
 
-    times, end = [launch()], time.perf_counter() + SECONDS
-    while len(times) < MIN_LAUNCHES or time.perf_counter() < end:
-        times.append(launch())
-    return 1e3 * min(times), out.to_numpy().astype(float)
+    rounds = [list(map(burst, kernels, arrays)) for _ in range(ROUNDS)]
+    return [
+        (1e3 * best, out.to_numpy().astype(float)) for best, (out, _) in zip(np.min(rounds, 0), arrays, strict=True)
+    ]
 
 
 def rows(label, size, peers):
     """Each with whether the results agree."""
     dtype, channels = FORMATS[label]
     macros = [f"-DCHANNELS={channels}"] + ["-DBYTES"] * (dtype is np.uint8)
-    module = anyspv.load(compile_opencl(Path(__file__).with_suffix(".cl").read_text(), *macros))
+    module = anyspv.load(Path(__file__).with_suffix(".cl"), options=macros)
     picture = (np.random.default_rng(0).random((size, size, channels)) * (256 if dtype is np.uint8 else 1)).astype(
         dtype
     )
     for title, name in (("3x3 filter", "filter"), ("Rotation", "rotate_image")):
-        ours, expected = measure(module, name, "cpu", picture)
-        theirs = [measure(module, name, peer, picture) for peer in peers]
-        buffers = [measure(module, "filter_buffers", "cpu", picture)] if name == "filter" else []
+        runs = [(name, device) for device in ("cpu", *peers)] + [("filter_buffers", "cpu")] * (name == "filter")
+        (ours, expected), *others = measure(module, runs, picture)
+        theirs, buffers = others[: len(peers)], others[len(peers) :]
         cells = [title, label, f"{ours:.2f}", "".join(f"{ms:.2f}" for ms, _ in buffers)]
         cells += [*(f"{ms:.1f}" for ms, _ in theirs), "".join(f"{ours / ms:.2f}" for ms, _ in buffers)]
         cells.append(f"{min(ms for ms, _ in theirs) / ours:.1f}" if peers else "")

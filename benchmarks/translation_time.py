@@ -29,21 +29,21 @@ def kernel(name, statements):
     return f"kernel void {name}(global float *x, global float *y, float s) {{ size_t i = get_global_id(0); {body} }}\n"
 
 
-def milliseconds(action, repeat=7):
-    return 1000 * min(timeit.repeat(action, number=1, repeat=repeat))
+def milliseconds(action):
+    return 1000 * min(timeit.repeat(action, number=1, repeat=7))
 
 
-def command(*words, repeat=7):
-    return milliseconds(partial(subprocess.run, words, check=True), repeat)
+def command(*words):
+    return milliseconds(partial(subprocess.run, words, check=True))
 
 
-def translations(text, folder, repeat=7):
+def translations(text, folder):
     bitcode, output = folder / "in.bc", folder / "out.spv"
     subprocess.run([*CLANG, bitcode], input=text.encode(), check=True)
     return {
-        "llvm-spirv": command("llvm-spirv-19", bitcode, "-o", output, repeat=repeat),
-        "to_spirv": milliseconds(partial(anyspv.to_spirv, bitcode), repeat),
-        "anyspv translate": command("anyspv", "translate", bitcode, "-o", output, repeat=repeat),
+        "llvm-spirv": command("llvm-spirv-19", bitcode, "-o", output),
+        "to_spirv": milliseconds(partial(anyspv.to_spirv, bitcode)),
+        "anyspv translate": command("anyspv", "translate", bitcode, "-o", output),
     }
 
 
@@ -66,7 +66,7 @@ def main():
         report("yardstick", [translations(path.read_text(), Path(folder)) for path in KERNELS])
         for name, shape in SHAPES.items():
             for statements in (200, 2000):
-                report(f"{name}, {statements} statements", [translations(shape(statements), Path(folder), 3)])
+                report(f"{name}, {statements} statements", [translations(shape(statements), Path(folder))])
     report("cached build", [cached_builds(path.read_text()) for path in KERNELS])
 
 
