@@ -8,6 +8,7 @@ another process, as such arguments may lead it out of bounds. Exits 1 if results
 
 import argparse
 import os
+import signal
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -23,6 +24,7 @@ from anyspv.spirv.grammar import ExecutionMode
 
 BUFFER_BYTES, LOCAL_BYTES = 4 << 20, 16 << 10
 NUMBERS = (32, 1, 0)  # for every scalar argument; the next is tried after a fault
+TIME_LIMIT = 20  # seconds
 OUTCOMES = AGREES, RUNS, FAULTS, DIFFERS = "agrees", "runs", "faults on these arguments", "DIFFERS"
 
 
@@ -55,7 +57,11 @@ def launch(module, name, number, device):
     ]
     largest = module.execution_modes.get(signature.function, {}).get(ExecutionMode.MaxWorkgroupSizeINTEL)
     size = signature.required_local_size or largest or NUMBERS[0]
-    anyspv.build(module, device)[name](*arguments, global_size=size, local_size=size).wait()
+    signal.alarm(TIME_LIMIT)  # which ends the process
+    try:
+        anyspv.build(module, device)[name](*arguments, global_size=size, local_size=size).wait()
+    finally:
+        signal.alarm(0)
     return [each.to_numpy() for each in buffers]
 
 
@@ -76,7 +82,7 @@ def worker(device):
 
 
 def apart(module, name, number, device):
-    """None if the launch crashes or traps."""
+    """None if the launch crashes, hangs or traps."""
     try:
         return worker(device).submit(launch, module, name, number, device).result()
     except BrokenExecutor:

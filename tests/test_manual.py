@@ -19,7 +19,7 @@ import pytest
 import typer
 from support.cli import run_cli
 from support.examples import EXAMPLES
-from support.outside import ROOT, compile_opencl, tool
+from support.outside import ROOT, compile_opencl
 
 import anyspv
 from anyspv.cli.application import application
@@ -30,7 +30,6 @@ PAGES = {
 }
 NEEDS = {
     "docs/dask.md": lambda: pytest.importorskip("dask.array"),
-    "docs/translate.md": lambda: tool("clang-19"),
 }
 COMMANDS = typer.main.get_command(application()).commands
 
@@ -114,6 +113,11 @@ def test_every_setting_and_public_name_is_in_the_reference():
     source = "".join(path.read_text(encoding="utf-8") for path in Path(anyspv.__file__).parent.rglob("*.py"))
     names = {*re.findall(r'"(ANYSPV_[A-Z_]+)"', source), *anyspv.__all__} - {"__version__"}
     assert names - set(re.findall(r"\w+", PAGES["docs/api.md"])) == set()
+
+
+def test_swirl_example(capsys):
+    runpy.run_path(EXAMPLES / "swirl.py")
+    assert capsys.readouterr().out == "76% of the pixels changed\n"
 
 
 def test_saxpy_example(capsys):
