@@ -57,7 +57,7 @@ def _checksum(entry: Path, data: bytes) -> bytes:
     return hashlib.sha256(entry.name.encode() + data).digest()
 
 
-def _require_private(status: os.stat_result) -> None:
+def require_private(status: os.stat_result) -> None:
     """The cache holds machine code, so nothing that another user could have written is used."""
     if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
         raise PermissionError("another user can write to it")
@@ -69,9 +69,9 @@ def fetch(key_parts: KeyParts) -> bytes | None:
         return None
     try:
         entry = _entry(root, key_parts)
-        _require_private(entry.parent.stat())
+        require_private(entry.parent.stat())
         with entry.open("rb") as file:
-            _require_private(os.fstat(file.fileno()))
+            require_private(os.fstat(file.fileno()))
             checksum, data = file.read(_CHECKSUM_BYTES), file.read()
     except OSError as error:
         log.debug("cache miss: %s", error)
@@ -93,7 +93,7 @@ def store(key_parts: KeyParts, data: bytes) -> None:
         entry = _entry(root, key_parts)
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         entry.parent.mkdir(mode=0o700, exist_ok=True)
-        _require_private(entry.parent.stat())
+        require_private(entry.parent.stat())
         _evict(entry.parent, room)
         write_file(entry, _checksum(entry, data) + data)
         entry.chmod(0o600)

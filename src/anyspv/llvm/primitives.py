@@ -44,7 +44,7 @@ from typing import Final
 KERNEL_SYMBOL: Final = "@anyspv.kernel"
 DATA_LAYOUT: Final = "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
 
-MAX_WORK_GROUP_SIZE: Final = 4096
+MAX_WORK_GROUP_SIZE: Final = 8192
 
 PRIVATE, GLOBAL, CONSTANT, LOCAL, GENERIC = range(5)
 

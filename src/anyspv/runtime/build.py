@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Container
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -62,8 +61,8 @@ class Build:
             module, program = self.loaded.module, self.loaded.program
             if program is None:
                 program = on_deep_stack(self.device.adapter.load)(module := keep_kernels(module, [name]), self._options)
-            modes = self.loaded.specialised.kernels[name].image_modes
-            self._kernels[name] = program.kernel(replace(module.kernels[name], modes=modes))
+            signature = module.kernels[name].with_modes_of(self.loaded.specialised.kernels[name])
+            self._kernels[name] = program.kernel(signature)
         return self._kernels[name]
 
     def written_parameters(self, name: str) -> Container[int]:

@@ -10,22 +10,24 @@ from anyspv.environments.names import choose
 from anyspv.errors import ArgumentError
 from anyspv.runtime.image_uses import Texels
 from anyspv.runtime.values import Misfit, described
-from anyspv.spirv.images import ADDRESSING, FILTERS, MAX_EXTENT, ORDERS, TYPES, Descriptor, ImageType, SamplerState
+from anyspv.spirv.images import (
+    ADDRESSING,
+    FILTERS,
+    MAX_EXTENT,
+    ORDERS,
+    TYPES,
+    Descriptor,
+    ImageType,
+    SamplerState,
+    types_of,
+)
 
 DTYPES = {
     name: np.dtype(f"{'f' if own.encoding == 'float' else 'i' if own.signed else 'u'}{own.bits // 8}")
     for name, own in TYPES.items()
 }
 _USUAL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
-# These orders have only some types in OpenCL.
-_BYTES = [name for name, own in TYPES.items() if own.bits == 8]
 _REALS = [name for name, own in TYPES.items() if own.encoding != "integer"]
-_TYPES_OF_ORDERS = {
-    **dict.fromkeys(("BGRA", "ARGB", "ABGR"), _BYTES),
-    **dict.fromkeys(("Intensity", "Luminance"), _REALS),
-    **dict.fromkeys(("sRGBA", "sBGRA"), ("unorm_int8",)),
-    "Depth": ["unorm_int16", "float"],
-}
 _TYPES_FOR: dict[Texels, list[str]] = {
     "floats": _REALS,
     "integers": [name for name in TYPES if name not in _REALS],
@@ -124,7 +126,7 @@ def _type(dtype: np.dtype[Any], order: str, uses: Collection[Texels], given: str
         cause = f"the type {given} is held as {DTYPES[given]}, and the array holds {dtype}"
         raise Misfit(cause, "convert it with astype(), or with view() if its bytes are what you mean")
     used = [name for name in TYPES if not uses or any(name in _TYPES_FOR[each] for each in uses)]
-    allowed = [name for name in used if name in _TYPES_OF_ORDERS.get(order, TYPES)]
+    allowed = [name for name in used if name in types_of(order)]
     fitting = [name for name in allowed if DTYPES[name] == dtype and given in (None, name)]
     if len(fitting) > 1 and uses:
         cause = f"the kernel may take its texels as {_either(sorted(uses))}, so {dtype} does not tell the type"

@@ -38,7 +38,8 @@ class Request:
 
 
 def _for_cpu(request: Request, processor: str) -> Compiled:
-    from anyspv.adapters.cpu import environment, tiling
+    from anyspv.adapters.cpu import environment
+    from anyspv.adapters.cpu.specialiser import facts_before_launch
     from anyspv.codegen.cpu.compiler import generate, machine_code
     from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
     from anyspv.llvm.kernel import translate_kernel
@@ -53,10 +54,12 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
         env = replace(env, identity=cpu_identity(target.triple.partition("-")[0], {}, features))
     module, name = request.fitted(env)
     signature = module.kernels[name]
-    facts = tiling.facts_before_launch(signature.required_local_size)
+    facts = facts_before_launch(signature.required_local_size)
     if size := request.global_size or request.local_size:
+        from anyspv.adapters.cpu.launcher import range_facts
+
         grid: Grid = checked_grid(signature, env.limits, size, request.local_size, None)
-        facts = tiling.range_parts(grid)[0] if request.global_size else tiling.facts_before_launch(grid.local_size)
+        facts = range_facts(grid) if request.global_size else facts_before_launch(grid.local_size)
     generated = generate(translate_kernel(module, name), signature, facts, target)
     code = machine_code(generated, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
     return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **generated.plan.report()})

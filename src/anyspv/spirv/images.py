@@ -4,6 +4,7 @@ docs/images.md makes the descriptor and a sampler's bits public, so neither may 
 """
 
 import struct
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from anyspv.spirv.grammar import KINDS
@@ -98,8 +99,22 @@ TYPES = {
 _ORDER_NAMES = {order.code: name for name, order in ORDERS.items()}
 _TYPE_NAMES = {type_.code: name for name, type_ in TYPES.items()}
 
+# These orders have only some types in OpenCL.
+_BYTES = [name for name, own in TYPES.items() if own.bits == 8]
+_REALS = [name for name, own in TYPES.items() if own.encoding != "integer"]
+_TYPES_OF_ORDERS = {
+    **dict.fromkeys(("BGRA", "ARGB", "ABGR"), _BYTES),
+    **dict.fromkeys(("Intensity", "Luminance"), _REALS),
+    **dict.fromkeys(("sRGBA", "sBGRA"), ("unorm_int8",)),
+    "Depth": ["unorm_int16", "float"],
+}
+
 MAX_EXTENT = 1 << 30  # texels along one axis
 WORD_BYTES = 4  # a larger texel is read and written in words of this size, and is aligned only as they are
+
+
+def types_of(order: str) -> Sequence[str]:
+    return _TYPES_OF_ORDERS.get(order, list(TYPES))
 
 
 class Descriptor(NamedTuple):

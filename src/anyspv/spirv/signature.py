@@ -1,7 +1,7 @@
 """What a kernel takes: its parameters, their packed layout, and the sizes it requires."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from anyspv.spirv.grammar import Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op, StorageClass
@@ -23,7 +23,6 @@ BUFFER_STORAGE = frozenset(
         StorageClass.HostOnlyINTEL,
     }
 )
-_NAMES_PREFIX = "kernel_arg_name."
 _VALUE_KINDS: dict[str, ParameterKind] = {
     "bool": "scalar",
     "int": "scalar",
@@ -99,6 +98,10 @@ class Signature:
         formats = (start + at for start in self.descriptor_offsets.values() for at in FORMAT_OFFSETS)
         return frozenset([*formats, *(each.offset for each in self.parameters if each.kind == "sampler")])
 
+    def with_modes_of(self, original: "Signature") -> "Signature":
+        """`original` is the same kernel before retargeting."""
+        return replace(self, modes=original.image_modes)
+
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.parameters))})"
 
@@ -128,12 +131,12 @@ def _named_parameters(module: Index, function: Id) -> tuple[Instruction, ...]:
     return own.parameters
 
 
-def _recorded_names(module: Index) -> dict[str, list[str]]:
-    """Parameter names by kernel, from strings of the form "kernel_arg_name.KERNEL.a,b,"."""
-    recorded = {}
+def recorded_lists(module: Index, key: str) -> dict[str, list[str]]:
+    """Each kernel's parameters' "name", "type" or "type_qual", from strings such as "kernel_arg_name.KERNEL.a,b,"."""
+    recorded, prefix = {}, f"kernel_arg_{key}."
     for inst in module.with_opcode(Op.String):
-        if inst.operands[0].startswith(_NAMES_PREFIX):
-            kernel, _, names = inst.operands[0].removeprefix(_NAMES_PREFIX).rpartition(".")
+        if inst.operands[0].startswith(prefix):
+            kernel, _, names = inst.operands[0].removeprefix(prefix).rpartition(".")
             recorded[kernel] = names.removesuffix(",").split(",")
     return recorded
 
@@ -160,7 +163,7 @@ def _signature(
 def read_signatures(module: Index, types: Mapping[int, Type], integer: Integer) -> dict[str, Signature]:
     """Every kernel by name. Of function variants that share a name, the first stands for all."""
     signatures: dict[str, Signature] = {}
-    recorded = _recorded_names(module)
+    recorded = recorded_lists(module, "name")
     for entry in module.entry_points:
         if entry.model == ExecutionModel.Kernel and entry.name not in signatures:
             signatures[entry.name] = _signature(module, types, integer, entry, recorded.get(entry.name, []))

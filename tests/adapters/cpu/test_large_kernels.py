@@ -34,7 +34,8 @@ def test_a_draft_is_optimised_once_that_pays(chain, monkeypatch):
     run = anyspv.build(chain, width=8)["main"]
     assert all(launch(run)["draft"] for _ in range(3))
     monkeypatch.setattr(specialiser, "PAYBACK", 0)
-    launch(run)
+    run = anyspv.build(chain, width=8)["main"]
+    assert launch(run)["draft"]
     assert "draft" not in launch(run)
 
 

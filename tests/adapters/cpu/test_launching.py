@@ -13,7 +13,8 @@ from support.kernels import kernel
 from support.outside import YARDSTICK
 
 import anyspv
-from anyspv.adapters.cpu import specialiser, threads, tiling
+from anyspv.adapters.base import Grid
+from anyspv.adapters.cpu import launcher, specialiser
 
 IDS = ("gid", "lid", "group_id", "local_size", "group_count", "global_size")
 BARRIER = "OpControlBarrier %int_2 %int_2 %int_272"
@@ -23,6 +24,11 @@ ADD_TO_EACH = """
     %new = OpIAdd %int %old %amount
     OpStore %at %new
 """
+
+
+def default_local_size(size):
+    facts = dict(launcher.range_facts(Grid(3, size, None, (0, 0, 0))))
+    return tuple(facts[f"local_size.{d}"] for d in range(3))
 
 
 def id_reporter(barrier):
@@ -56,7 +62,7 @@ def test_every_item_runs_once_with_its_ids(reporter, size, local, offset):
     out = np.full((4, 64, 512, 6, 3), -1, np.int64)
     reporter(out, global_size=size, local_size=local, global_offset=offset)
     size, offset = np.array((*size, 1, 1)[:3]), np.array((*offset, 0, 0)[:3])
-    local = np.array((*local, 1, 1)[:3] if local else tiling.choose_local_size(tuple(size)))
+    local = np.array((*local, 1, 1)[:3] if local else default_local_size(tuple(map(int, size))))
     expected = np.full_like(out, -1)
     for place in map(np.array, np.ndindex(*size)):
         own = np.minimum(local, size - place // local * local)
@@ -89,7 +95,7 @@ def test_ids_beyond_32_bits():
     ],
 )
 def test_default_local_size(size, expected):
-    assert tiling.choose_local_size(size) == expected
+    assert default_local_size(size) == expected
 
 
 def test_a_prime_range_is_still_vectorised():
@@ -172,22 +178,19 @@ def test_changing_sizes_and_scalars_compile_only_a_few_times(caplog):
     assert 1 < compilations(caplog) <= specialiser.MAX_GUESSES + 1
 
 
-def test_a_kernel_that_runs_long_is_specialised_after_all(caplog, monkeypatch):
+@pytest.mark.parametrize(("payback", "count"), [(1000, 1), (0, 2)])
+def test_a_kernel_that_runs_long_is_specialised_after_all(caplog, monkeypatch, payback, count):
     caplog.set_level(logging.INFO, specialiser.log.name)
     run = anyspv.build(kernel(ADD_TO_EACH, "global_int data, int amount"))["main"]
-    run.compile()
+    with monkeypatch.context() as patch:
+        patch.setattr(specialiser, "PAYBACK", payback)
+        run.compile()
     data = np.zeros(1000, np.int32)
-    run(data, 1, global_size=1000)
-    run(data, 2, global_size=1000)
-    assert compilations(caplog) == 1
-    monkeypatch.setattr(specialiser, "PAYBACK", 0)
-    run(data, 3, global_size=1000)
-    monkeypatch.undo()
-    run(data, 4, global_size=1000)
-    run(data, 5, global_size=1000)
+    for _ in range(5):
+        run(data, 3, global_size=1000)
     assert (data == 15).all()
-    assert compilations(caplog) == 2
-    assert "'global_size.0': 1000" in caplog.records[-1].getMessage()
+    assert compilations(caplog) == count
+    assert ("'global_size.0': 1000" in caplog.records[-1].getMessage()) == (count == 2)
 
 
 STORE_THEN_RELOAD = """
@@ -224,7 +227,7 @@ def test_a_pointer_found_in_memory_may_alias_an_argument():
 def test_a_bad_thread_count_is_named(monkeypatch, text):
     monkeypatch.setenv("ANYSPV_THREADS", text)
     with pytest.raises(anyspv.ArgumentError, match="ANYSPV_THREADS"):
-        threads.thread_count()
+        launcher.thread_count()
 
 
 def test_a_new_process_runs_from_the_cache_without_the_compiler(tmp_path):

@@ -1,6 +1,5 @@
 """The built-in device: this machine's processor, with no driver."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -11,6 +10,7 @@ from anyspv.adapters.cpu.checked.arrays import TrackedBuffer
 from anyspv.environments import translated
 from anyspv.environments.host import host_identity
 from anyspv.environments.model import Environment, Limits
+from anyspv.libraries import LAUNCH_LIBRARY
 from anyspv.llvm.primitives import MAX_WORK_GROUP_SIZE
 from anyspv.spirv.module import Module
 
@@ -31,11 +31,11 @@ def environment() -> Environment:
 
 @cache
 def _start() -> Callable[[Module, Options], LoadedProgram]:
-    """Load LLVM and the thread pool, as a driver does for a new context. Asking for the environment needs neither."""
+    """Load LLVM and the launch library, as a driver does for a new context. The environment needs neither."""
+    from anyspv.adapters.cpu.launcher import thread_count
     from anyspv.adapters.cpu.program import CpuProgram
-    from anyspv.adapters.cpu.threads import pool
 
-    pool()
+    thread_count()
     return CpuProgram
 
 
@@ -62,5 +62,5 @@ class CpuAdapter(memory.HostMemory):
 
 
 def discover() -> list[Found]:
-    unusable = "" if os.name == "posix" else "it needs POSIX threads; use Linux, macOS or WSL"
-    return [Found("anyspv", "host CPU", CpuAdapter, unusable)]
+    unusable = "its library was not built; pip builds it on Linux, macOS and WSL, for x86-64 and AArch64"
+    return [Found("anyspv", "host CPU", CpuAdapter, "" if LAUNCH_LIBRARY.exists() else unusable)]

@@ -2,16 +2,14 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from anyspv.adapters.base import Options
-from anyspv.adapters.cpu.threads import LoadedCode, load_kernel
-from anyspv.adapters.cpu.tiling import sizes_of_groups
+from anyspv.adapters.base import Options, Size
 from anyspv.codegen.abi import form as forms
 from anyspv.codegen.abi.form import Facts, Form
-from anyspv.codegen.abi.layout import Layout, lay_out
+from anyspv.codegen.abi.layout import lay_out
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS, SCRATCH_ALIGNMENT, Plan
 from anyspv.codegen.cpu.target import host_target
 from anyspv.spirv.module import Module
@@ -31,23 +29,25 @@ LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how 
 MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
 
 
-@dataclass(eq=False)
-class LoadedForm:
+class Compiled(NamedTuple):
+    number: int  # its place among the kernel's forms
     offered: Facts
     assumed: Facts  # those of the facts offered that the code relies on
     plan: Plan
-    layout: Layout
-    code: LoadedCode
-    seconds: float  # that compiling it again would take
-    spent_ns: int = 0  # running, since `promote` last looked
-    lately: Facts | None = None  # what held for all those launches
+    code: bytes
+    formats: Sequence[str]
+    payback_seconds: float  # after running so long, it is worth compiling again
 
-    def note(self, facts: Facts, nanoseconds: int) -> bool:
-        """Count a launch. Returns whether launches have now taken long enough to pay for compiling again."""
-        if facts is not self.lately:
-            self.lately = facts if self.lately is None else facts & self.lately
-        self.spent_ns += nanoseconds
-        return self.spent_ns > PAYBACK * 1e9 * self.seconds
+
+def sizes_of_groups(facts: Facts) -> Facts:
+    """Programs use few of these, and they matter most to the code."""
+    return frozenset(fact for fact in facts if str(fact[0]).startswith(("local", "group")))
+
+
+def facts_before_launch(local_size: Size | None) -> Facts:
+    """What nearly every launch with this local size has in common."""
+    sizes = {(f"{name}_size.{d}", size) for name in ("local", "group") for d, size in enumerate(local_size or ())}
+    return frozenset({*sizes, ("small", 1)})
 
 
 def likely_to_last(facts: Facts) -> Facts:
@@ -66,20 +66,24 @@ class Specialiser:
 
     def __init__(self, module: Module, signature: Signature, options: Options) -> None:
         self.module, self.signature, self.options = module, signature, options
-        self.compiled: list[LoadedForm] = []
+        self.compiled: list[Compiled] = []
         self._guesses = self._promotions = 0
         self._modes_seen: set[Facts] = set()
 
     @cached_property
-    def _code(self) -> "KernelCode":
+    def code(self) -> "KernelCode":
         from anyspv.llvm.kernel import translate_kernel
 
         return translate_kernel(self.module, self.signature.name)
 
-    def serving(self, facts: Facts, items: int) -> LoadedForm:
-        """The most specialised form that is right for a launch."""
-        if fitting := [form for form in self.compiled if form.assumed <= facts]:
-            return max(fitting, key=lambda form: (not form.plan.draft, len(form.assumed)))
+    def best(self, facts: Facts) -> Compiled | None:
+        fitting = (form for form in self.compiled if form.assumed <= facts)
+        return max(fitting, key=lambda form: (not form.plan.draft, len(form.assumed)), default=None)
+
+    def serving(self, facts: Facts, items: int) -> Compiled:
+        """A form that is right for a launch. Programs that share this specialiser may have asked for it before."""
+        if best := self.best(facts):
+            return best
         modes = frozenset(fact for fact in facts if fact[0] in self.signature.modes)
         # New modes need new code in any case, so they count as no wrong guess.
         self._guesses += not (self._modes_seen and modes not in self._modes_seen)
@@ -92,18 +96,16 @@ class Specialiser:
             return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts) | modes)
         return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts) | modes)
 
-    def promote(self, form: LoadedForm) -> bool:
-        """Compile for what the form's recent launches had in common, if that is news."""
-        facts, form.lately, form.spent_ns = form.lately, None, 0
-        if not facts or (facts <= form.offered and not form.plan.draft) or self._promotions >= MAX_PROMOTIONS:
-            return False
-        if any(facts == other.offered and not other.plan.draft for other in self.compiled):
-            return False
+    def promote(self, facts: Facts) -> Compiled | None:
+        """Compile for what a form's recent launches had in common, if that is news."""
+        if (best := self.best(facts)) and facts <= best.offered and not best.plan.draft:
+            return None
+        if self._promotions >= MAX_PROMOTIONS or any(facts == f.offered and not f.plan.draft for f in self.compiled):
+            return None
         self._promotions += 1
-        self.compile(facts, may_draft=False)
-        return True
+        return self.compile(facts, may_draft=False)
 
-    def compile(self, facts: Facts, may_draft: bool = True) -> LoadedForm:
+    def compile(self, facts: Facts, may_draft: bool = True) -> Compiled:
         key = (
             "cpu",
             self.module.digest,
@@ -113,20 +115,21 @@ class Specialiser:
         if not (kept := forms.fetch(key) or (forms.fetch((*key, "draft")) if may_draft else None)):
             kept = self._generate(facts, may_draft)
             forms.store((*key, "draft") if kept.details["plan"].draft else key, kept)
-        plan, seconds = Plan.from_json(kept.details["plan"]), kept.details["seconds"]
-        self.compiled.append(LoadedForm(facts, kept.assumed, plan, kept.layout, load_kernel(kept.code), seconds))
+        plan, payback = Plan.from_json(kept.details["plan"]), PAYBACK * kept.details["seconds"]
+        number = len(self.compiled)
+        self.compiled.append(Compiled(number, facts, kept.assumed, plan, kept.code, kept.layout.formats, payback))
         return self.compiled[-1]
 
     def _generate(self, facts: Facts, may_draft: bool) -> Form:
         from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed, _ = generated = generate(self._code, self.signature, facts, target, self.options.width)
+        text, plan, assumed, _ = generated = generate(self.code, self.signature, facts, target, self.options.width)
         bulk = text.count("\n") / LARGE_CODE
         draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
         code = machine_code(generated, target, place, level=0 if draft else 2)
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
         seconds += LARGE_CODE_SECONDS * bulk**2 if draft else 0
-        layout = lay_out(self.signature, LAUNCH_WORDS, plan.local_bytes, SCRATCH_ALIGNMENT, self._code.formats)
+        layout = lay_out(self.signature, LAUNCH_WORDS, plan.local_bytes, SCRATCH_ALIGNMENT, self.code.formats)
         return Form(code, layout, assumed, {"plan": plan._replace(draft=draft), "seconds": seconds})

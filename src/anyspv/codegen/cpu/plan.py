@@ -71,7 +71,7 @@ class Plan(NamedTuple):
         }
 
     def items(self, group_size: Sequence[int]) -> int:
-        """How many work-items have storage at once."""
+        """How many work-items have storage at once. native/launch/range.c reserves room for as many."""
         axes, width, rows = self.geometry
         if self.regions == 1:
             return width * rows

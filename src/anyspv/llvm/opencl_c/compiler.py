@@ -34,7 +34,8 @@ def _exporting_only(module: Module, names: frozenset[str]) -> Module:
         return False
 
     graph = UseGraph(module.rewritten(inst for inst in module.instructions if not is_other_export(inst)))
-    return validate(declare_features(restate_interfaces(graph.keep(graph.entries, graph.exports()))))
+    kept = graph.exports() | {inst.id for inst in module.with_opcode(Op.String)}
+    return validate(declare_features(restate_interfaces(graph.keep(graph.entries, kept))))
 
 
 def compile_job(job: clang.Job, *more: str) -> tuple[Module, str]:

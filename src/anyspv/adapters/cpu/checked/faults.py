@@ -28,12 +28,12 @@ def _unravel(index: int, sizes: Sequence[int]) -> list[int]:
 
 @dataclass
 class Scene:
-    """One part of a launch, with the `words` of `tiling.range_parts`."""
+    """One part of a launch, with the `words` of its range."""
 
     module: Module
     signature: Signature
     sites: Sequence[Site]
-    words: Mapping[str | int, int]
+    words: Mapping[str, int]
     time_limit: float
 
     def fault(self, records: Sequence[Record]) -> KernelFault:

@@ -7,21 +7,21 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Span
-from anyspv.adapters.cpu import memory, tiling
+from anyspv.adapters.cpu import memory
 from anyspv.adapters.cpu.checked import arrays
 from anyspv.adapters.cpu.checked.faults import Scene
+from anyspv.adapters.cpu.launcher import NANOSECONDS, Launcher, library
 from anyspv.adapters.cpu.program import CpuProgram, Finished
-from anyspv.adapters.cpu.threads import SHORT_LAUNCH_NS, Job, LoadedCode, job, load_kernel, pool
 from anyspv.adapters.launching import PrintBuffer
 from anyspv.codegen.abi.form import cached
 from anyspv.codegen.abi.layout import WORD, Layout
 from anyspv.codegen.checked import protocol
 from anyspv.codegen.checked.compiler import compile_checked
 from anyspv.codegen.checked.protocol import Checks, Entry, Home, Owner, Record
-from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT, Plan
+from anyspv.codegen.cpu.plan import LAUNCH_WORDS, RANGE_WORDS, SCRATCH_ALIGNMENT, Plan
 from anyspv.codegen.cpu.target import host_target
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.types import align_up
@@ -29,6 +29,7 @@ from anyspv.spirv.types import align_up
 DEFAULT_TIME_LIMIT = 30.0
 _STOPPING_SECONDS = 0.01
 _NEVER = (1 << 64) - 1
+_NEVER_SECONDS = 1e9
 _WORD = struct.Struct("Q")
 
 
@@ -49,7 +50,6 @@ def _words(values: Sequence[int]) -> tuple[memory.HostBuffer, memoryview]:
 
 
 class _Loaded(NamedTuple):
-    code: LoadedCode
     layout: Layout
     plan: Plan
     checks: Checks
@@ -58,9 +58,8 @@ class _Loaded(NamedTuple):
 
 class CheckedKernel:
     def __init__(self, program: CpuProgram, signature: Signature) -> None:
-        self._program, self._signature, self._pool = program, signature, pool()
+        self._program, self._signature, self._launcher = program, signature, Launcher(signature)
         self._time_limit = program.options.time_limit or DEFAULT_TIME_LIMIT
-        self._last_ns = SHORT_LAUNCH_NS
 
     @cached_property
     def _form(self) -> _Loaded:
@@ -69,13 +68,14 @@ class CheckedKernel:
         code, layout, _, details = cached(key, lambda: compile_checked(module, signature, host_target(), width))
         plan, checks = Plan.from_json(details["plan"]), Checks.from_json(details["checks"])
         printed = PrintBuffer(memory.HostMemory(), layout.formats, signature.name)
-        return _Loaded(load_kernel(code), layout, plan, checks, printed)
+        self._launcher.add(0, code, plan, frozenset(), _NEVER_SECONDS)
+        return _Loaded(layout, plan, checks, printed)
 
     def compile(self) -> None:
         self._form  # noqa: B018
 
     def report(self) -> Mapping[str, object]:
-        checked = {"checked": True, "time_limit": self._time_limit, "threads": self._pool.threads}
+        checked = {"checked": True, "time_limit": self._time_limit, "threads": self._launcher.threads}
         return {**self._form.plan.report(), **checked}
 
     def _objects(self, spans: Mapping[int, Span], live: Sequence[arrays.TrackedBuffer]) -> list[Entry]:
@@ -89,22 +89,22 @@ class CheckedKernel:
         found.sort(key=lambda entry: not entry[0].read_only)
         return [Entry(owner.word, base, size) for owner, base, size in found]
 
-    def _sizes(self, arguments: Arguments) -> tiling.Words:
+    def _sizes(self, arguments: Arguments) -> dict[str, int]:
         """Of the object behind each pointer argument."""
-        sizes: tiling.Words = {name: 0 for name in self._form.layout.words if name.startswith("size.")}
+        sizes = {name: 0 for name in self._form.layout.words if name.startswith("size.")}
         for offset in self._form.layout.local_arguments:
             (sizes[f"size.{offset}"],) = _WORD.unpack_from(arguments.block, offset)
         return sizes | {f"size.{offset}": span.nbytes for offset, span in arguments.spans.items()}
 
     def launch(self, grid: Grid, arguments: Arguments) -> Completion:
-        code, layout, plan, checks, printed = self._form
+        layout, _, checks, printed = self._form
         live = list(arrays.LIVE) if checks.searches else []  # keeps them alive during the launch
         entries = self._objects(arguments.spans, live) if checks.searches else []
         table, _ = _words([word for entry in entries for word in entry])
-        room = protocol.RECORDS_A_THREAD * self._pool.threads
+        room = protocol.RECORDS_A_THREAD * self._launcher.threads
         report_buffer, report = _words([_NEVER, _NEVER, 0] + [0] * len(Record._fields) * room)
 
-        block, local_end = layout.place_locals(arguments.block)
+        _, local_end = layout.place_locals(arguments.block)
         shadow = align_up(local_end, SCRATCH_ALIGNMENT)
         extras = self._sizes(arguments) | {
             "local_end": local_end,
@@ -114,29 +114,27 @@ class CheckedKernel:
             "records": room,
             "table": table.address,
             "table_end": table.address + table.nbytes,
-            "program_data": self._program.data.address,
-            "print_buffer": printed.address,
         }
-        deadline, elapsed = time.monotonic() + self._time_limit, 0
-        keep = (self, arguments, live, table, report_buffer)
+        extra = [extras[name] for name in layout.words[len(LAUNCH_WORDS) :]]
+        addresses = self._program.data.address, printed.address
+        request = self._launcher.request(grid, arguments, *addresses, extra, extras["shadow_end"])
+        keep, deadline = (self, arguments, live, table, report_buffer), time.monotonic() + self._time_limit
+
+        def goes_on() -> bool:
+            return not report[protocol.RECORDED] and bool(report[protocol.STOP])
+
         printed.clear()
         try:
-            for words in map(dict, tiling.range_parts(grid)):
-                units = tiling.divide(plan, layout, words | extras, extras["shadow_end"], self._pool.threads)
-                prepared = job(code, block + units.record, units.scratch_size, units.total)
-                in_time = self._watch(_runner().submit(self._run, prepared, keep), report, deadline)
-                if report[protocol.RECORDED] or not in_time:
-                    scene = Scene(self._program.module, self._signature, checks.sites, words, self._time_limit)
-                    raise scene.fault(_records(report))
-                elapsed += self._last_ns
+            running = _runner().submit(self._launcher.run, request, keep, goes_on)
+            if not self._watch(running, report, deadline) or report[protocol.RECORDED]:
+                words = dict(zip(RANGE_WORDS, request.facts, strict=False))
+                scene = Scene(self._program.module, self._signature, checks.sites, words, self._time_limit)
+                raise scene.fault(_records(report))
         finally:
             printed.drain(grid)  # a trap comes before the faults that follow from it
-        return Finished(elapsed)
+        return Finished(running.result()[1][NANOSECONDS])
 
-    def _run(self, prepared: Job, keep: object) -> None:
-        self._last_ns = self._pool.run(prepared, self._last_ns < SHORT_LAUNCH_NS, keep)
-
-    def _watch(self, running: Future[None], report: memoryview, deadline: float) -> bool:
+    def _watch(self, running: Future[Any], report: memoryview, deadline: float) -> bool:
         """Whether it ended in time. If not, or at Ctrl-C, it is told to stop."""
         try:
             running.result(min(deadline - time.monotonic(), threading.TIMEOUT_MAX))
@@ -145,7 +143,7 @@ class CheckedKernel:
         finally:
             while not running.done():
                 report[protocol.STOP] = 0
-                self._pool.cancel()
+                library().launch_cancel()
                 wait([running], _STOPPING_SECONDS)
         return True
 

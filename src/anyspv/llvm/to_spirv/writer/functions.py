@@ -12,6 +12,7 @@ from anyspv.llvm.to_spirv.writer.unit import Unit
 from anyspv.spirv.grammar import FunctionControl, Op
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
 
+_MAX_STRING_BYTES = 250_000
 _CONTROLS = {"alwaysinline": FunctionControl.Inline, "noinline": FunctionControl.DontInline}
 
 
@@ -49,6 +50,16 @@ def _receive(f: Body, function: Function, types: list[Id]) -> None:
             decorate_as_listed(unit, target, node.name)
 
 
+def _record_types(unit: Unit, kernel: Function) -> None:
+    """As the source spells them, if -cl-kernel-arg-info asked for that. The strings are llvm-spirv's."""
+    metadata = unit.metadata
+    for key in ("type", "type_qual") if metadata.attached(kernel.attributes, "!kernel_arg_name") else ():
+        listed = metadata.operands(metadata.attached(kernel.attributes, f"!kernel_arg_{key}"))
+        text = f"kernel_arg_{key}.{name_of(kernel.symbol)}." + "".join(f"{text_of(each)}," for each in listed)
+        if len(text.encode(errors="replace")) < _MAX_STRING_BYTES:
+            unit.edit.declare(Op.String, NO_ID, text)
+
+
 def define(unit: Unit, function: Function) -> None:
     own, signature, code = unit.functions[function.symbol], unit.signatures[function.symbol], list[Instruction]()
     result, *parameters = unit.edit.definitions[signature].operands
@@ -61,7 +72,9 @@ def define(unit: Unit, function: Function) -> None:
         f.emit(Op.FunctionEnd, NO_ID)
     unit.edit.add_function(code)
     unit.name(own, name_of(function.symbol))
-    if not function.is_kernel:
+    if function.is_kernel:
+        _record_types(unit, function)
+    else:
         link(unit, own, function, is_import=not function.blocks)
 
 

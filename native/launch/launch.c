@@ -1,0 +1,215 @@
+#include "launch.h"
+
+#include "arithmetic.h"
+#include "pool.h"
+#include "range.h"
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct Form {
+    Form *older;
+    Code *code;
+    Plan *plan;
+    // The rest belongs to whoever has the pool.
+    Word last_ns, last_units;
+    Word spent_ns; // running, since it was last ripe
+    Word lately[]; // the facts of the first of those launches, then whether each held for them all
+};
+
+struct Launcher {
+    Form *_Atomic newest;
+    atomic_bool is_brief;
+    Word fact_count;
+    Arguments *arguments;
+};
+
+static void *copy_of(const void *data, size_t bytes) {
+    void *copy = malloc(bytes);
+    return copy ? memcpy(copy, data, bytes) : NULL;
+}
+
+Launcher *launcher_create(const Arguments *arguments) {
+    Launcher *launcher = calloc(1, sizeof *launcher);
+    if (!launcher) return NULL;
+    Word places = arguments->local_count + 2 * arguments->integer_count;
+    launcher->fact_count = FACT_INTEGERS + arguments->integer_count;
+    launcher->arguments = copy_of(arguments, sizeof *arguments + places * sizeof(Word));
+    if (launcher->arguments) return launcher;
+    free(launcher);
+    return NULL;
+}
+
+bool launcher_add(Launcher *launcher, Code *code, const Plan *plan) {
+    Form *form = calloc(1, sizeof *form + 2 * launcher->fact_count * sizeof(Word));
+    if (!form) return false;
+    form->code = code;
+    form->plan = copy_of(plan, sizeof *plan + 2 * plan->assumed_count * sizeof(Word));
+    if (!form->plan) {
+        free(form);
+        return false;
+    }
+    form->older = launcher->newest;
+    while (!atomic_compare_exchange_weak(&launcher->newest, &form->older, form)) continue;
+    return true;
+}
+
+void launcher_destroy(Launcher *launcher) {
+    if (!launcher) return;
+    for (Form *form = launcher->newest, *older = NULL; form; form = older) {
+        older = form->older;
+        free(form->plan);
+        free(form);
+    }
+    free(launcher->arguments);
+    free(launcher);
+}
+
+bool launcher_is_brief(Launcher *launcher) { return atomic_load_explicit(&launcher->is_brief, memory_order_relaxed); }
+
+static int by_start(const void *left, const void *right) {
+    Word a = ((const Span *)left)->start, b = ((const Span *)right)->start;
+    return (a > b) - (a < b);
+}
+
+static bool are_disjoint(Span *spans, Word count) {
+    if (count > 1) qsort(spans, count, sizeof *spans, by_start);
+    for (Word n = 1; n < count; n++) {
+        if (spans[n].start - spans[n - 1].start < spans[n - 1].bytes) return false;
+    }
+    return true;
+}
+
+// Integers are extended by their sign.
+static void argument_facts(Launch *launch) {
+    const Arguments *arguments = launch->launcher->arguments;
+    const Word *place = arguments->places + arguments->local_count;
+    launch->facts[FACT_DISJOINT] = launch->disjoint;
+    for (Word n = 0; n < arguments->integer_count; n++, place += 2) {
+        Word bits = 0, sign = (Word)1 << (8 * place[1] - 1);
+        memcpy(&bits, launch->block + place[0], place[1]);
+        launch->facts[FACT_INTEGERS + n] = (bits ^ sign) - sign;
+    }
+}
+
+static bool serves(const Plan *plan, const Word *facts) {
+    for (Word n = 0; n < plan->assumed_count; n++) {
+        if (facts[plan->assumed[2 * n]] != plan->assumed[2 * n + 1]) return false;
+    }
+    return true;
+}
+
+static Word rank(const Plan *plan) { return (Word)!plan->draft << 32 | plan->assumed_count; }
+
+// The most specialised that is right for the launch; of equals, the oldest.
+static Form *best_form(const Launch *launch) {
+    Form *best = NULL;
+    for (Form *form = launch->launcher->newest; form; form = form->older) {
+        if ((!best || rank(form->plan) >= rank(best->plan)) && serves(form->plan, launch->facts)) best = form;
+    }
+    return best;
+}
+
+// Every part gets its form before any runs, as a form that works in tiles covers the whole range by itself.
+static LaunchStatus choose_forms(Launch *launch) {
+    Word count = launch->launcher->fact_count, *facts = launch->facts;
+    choose_local_size(&launch->range);
+    launch->disjoint = are_disjoint(launch->spans, launch->span_count);
+    argument_facts(launch);
+    for (Word part = 0; part < MAX_PARTS; part++) {
+        launch->forms[part] = NULL;
+        if (!range_facts(&launch->range, part, facts)) continue;
+        Form *form = best_form(launch);
+        if (!form) {
+            for (Word n = 0; n < count; n++) facts[count + n] = true;
+            return LAUNCH_NO_FORM;
+        }
+        if (form->spent_ns > form->plan->payback_ns) { // only now is it certain that there is another launch to gain
+            memcpy(facts, form->lately, 2 * count * sizeof(Word));
+            form->spent_ns = 0;
+            return LAUNCH_RIPE;
+        }
+        if (!form->plan->grouped) memset((void *)launch->forms, 0, sizeof launch->forms);
+        launch->forms[part] = form;
+        if (!form->plan->grouped || facts[FACT_UNIFORM]) break;
+    }
+    launch->planned = true;
+    return LAUNCH_NEXT_PART;
+}
+
+// Each local argument's size becomes its place. Returns where those end.
+static Word place_locals(const Arguments *arguments, Word end, char *block) {
+    for (Word n = 0; n < arguments->local_count; n++) {
+        Word bytes = 0, start = align_up(end, arguments->local_alignment);
+        memcpy(&bytes, block + arguments->places[n], sizeof bytes);
+        memcpy(block + arguments->places[n], &start, sizeof start);
+        end = start + bytes;
+    }
+    return end;
+}
+
+static bool open_part(Launch *launch) {
+    Form *form = launch->forms[launch->part];
+    const Arguments *arguments = launch->launcher->arguments;
+    char *block = pool_block(arguments->bytes + sizeof(Record) + launch->extra_count * sizeof(Word));
+    if (!block) return false;
+    memcpy(block, launch->block, arguments->bytes);
+    Word local_end = max_of(place_locals(arguments, form->plan->local_bytes, block), launch->least_local_end);
+
+    Record *record = (Record *)(void *)(block + arguments->bytes);
+    range_facts(&launch->range, launch->part, launch->facts);
+    memcpy(record->range, launch->facts, sizeof record->range);
+    divide(form->plan, local_end, threads_in_pool(), record);
+    record->program_data = launch->program_data;
+    record->print_buffer = launch->print_buffer;
+    if (launch->extra_count) memcpy(record + 1, launch->extra, launch->extra_count * sizeof(Word));
+
+    Word units = record->units[0] * record->units[1] * record->units[2];
+    bool patient = form->last_ns < BRIEF_NS && units <= form->last_units;
+    form->last_units = units;
+    return pool_open(&(Job){form->code, block, units, form->plan->stack_bytes, record->scratch_bytes}, patient);
+}
+
+static void note(Launch *launch, Word nanoseconds) {
+    Form *form = launch->forms[launch->part];
+    Word count = launch->launcher->fact_count, *held = form->lately + count;
+    for (Word n = 0; n < count; n++) {
+        held[n] = !form->spent_ns || (held[n] && form->lately[n] == launch->facts[n]);
+        form->lately[n] = launch->facts[n];
+    }
+    form->spent_ns += form->last_ns = nanoseconds;
+    launch->nanoseconds += nanoseconds;
+    launch->latest = form->plan->number;
+    atomic_store_explicit(&launch->launcher->is_brief, launch->nanoseconds < BRIEF_NS, memory_order_relaxed);
+}
+
+static bool find_next_part(Launch *launch) {
+    while (launch->part < MAX_PARTS && !launch->forms[launch->part]) launch->part++;
+    return launch->part < MAX_PARTS;
+}
+
+static LaunchStatus begin_part(Launch *launch) {
+    LaunchStatus status = launch->planned ? LAUNCH_NEXT_PART : choose_forms(launch);
+    if (status != LAUNCH_NEXT_PART) return status;
+    if (!find_next_part(launch)) return LAUNCH_DONE;
+    return open_part(launch) ? LAUNCH_RUNNING : LAUNCH_NO_MEMORY;
+}
+
+LaunchStatus launch_step(Launch *launch) {
+    if (!launch->running) {
+        pool_acquire();
+        LaunchStatus status = begin_part(launch);
+        if (status != LAUNCH_RUNNING) {
+            pool_release();
+            return status;
+        }
+        launch->running = true;
+    }
+    Word nanoseconds = pool_continue();
+    if (!nanoseconds) return LAUNCH_RUNNING;
+    note(launch, nanoseconds);
+    pool_release();
+    launch->running = false;
+    launch->part++;
+    return find_next_part(launch) ? LAUNCH_NEXT_PART : LAUNCH_DONE;
+}

@@ -1,0 +1,183 @@
+// The caller opens a job and works on it. A helper counts itself busy *before* it looks whether the job is open,
+// and the caller closes the job *before* it looks whether any is busy. So the caller never waits for one to wake.
+#include "pool.h"
+
+#include "arithmetic.h"
+#include "host.h"
+#include <pthread.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    QUICK_BATCH_NS = 50000,
+    SLOW_BATCH_NS = 200000,
+    AWAKE_NS = 200000, // after a job, in case another follows
+    YIELDING_NS = 1000000,
+    SLICE_NS = 20000000,
+    DOZE_US = 50,
+    CACHE_LINES = 128,
+    MAX_ALIGNMENT = 1 << 16,
+    KEPT_SCRATCH_BYTES = 64 << 20, // for each thread; more is given back after the job
+};
+
+typedef struct {
+    char *mapping, *start;
+    Word bytes;
+} Room;
+
+static alignas(CACHE_LINES) _Atomic Word next_unit;
+static alignas(CACHE_LINES) _Atomic Word invitations;
+static alignas(CACHE_LINES) _Atomic Word busy;
+static alignas(CACHE_LINES) atomic_bool is_open;
+static atomic_bool is_cancelled;
+static _Atomic Word sleepers, seats_taken;
+
+static pthread_once_t begun = PTHREAD_ONCE_INIT;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t invited = PTHREAD_COND_INITIALIZER, released = PTHREAD_COND_INITIALIZER;
+static bool is_taken;
+
+// These belong to whoever has the pool.
+static Word threads, helpers, started_ns, patience_ns;
+static bool is_shared;
+static Job job;
+static Room scratch, block;
+
+static void start_afresh(void) {
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    invited = released = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    busy = sleepers = seats_taken = helpers = 0;
+    is_open = is_taken = false;
+    threads = max_of(threads_wanted(), 1);
+}
+
+static void after_fork(void) {
+    if (is_taken) scratch = block = (Room){0}; // a thread that is gone may have been changing them
+    start_afresh();
+}
+
+static void begin(void) {
+    threads = max_of(threads_wanted(), 1);
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+Word threads_in_pool(void) {
+    pthread_once(&begun, begin);
+    return threads;
+}
+
+void pool_acquire(void) {
+    pthread_once(&begun, begin);
+    pthread_mutex_lock(&mutex);
+    while (is_taken) pthread_cond_wait(&released, &mutex);
+    is_taken = true;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void give_back(Room *room) {
+    if (room->mapping) munmap(room->mapping, room->bytes + MAX_ALIGNMENT);
+    *room = (Room){0};
+}
+
+void pool_release(void) {
+    if (scratch.bytes > threads * KEPT_SCRATCH_BYTES) give_back(&scratch);
+    pthread_mutex_lock(&mutex);
+    is_taken = false;
+    pthread_cond_signal(&released);
+    pthread_mutex_unlock(&mutex);
+}
+
+static char *reserve(Room *room, Word bytes) {
+    if (bytes <= room->bytes) return room->start;
+    give_back(room);
+    char *mapping = mmap(NULL, bytes + MAX_ALIGNMENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (mapping != MAP_FAILED) *room = (Room){mapping, mapping + (-(uintptr_t)mapping & (MAX_ALIGNMENT - 1)), bytes};
+    return room->start;
+}
+
+char *pool_block(Word bytes) { return reserve(&block, bytes); }
+
+// Take batches of units until none is left, which gives true, or until the deadline passes.
+// A batch grows until it takes a while, and shrinks near the end so that threads finish together.
+static bool work(Word seat, Word *time, Word deadline) {
+    char *own = scratch.start + seat * (job.stack_bytes + job.scratch_bytes) + job.stack_bytes;
+    for (Word batch = 1; !atomic_load_explicit(&is_cancelled, memory_order_relaxed);) {
+        Word first = atomic_fetch_add_explicit(&next_unit, batch, memory_order_relaxed), before = *time;
+        if (first >= job.units) break;
+        Word end = min_of(first + batch, job.units);
+        call_on_scratch(job.code, job.block, own, first, end);
+        *time = now_ns();
+        batch = batch << (*time - before < QUICK_BATCH_NS) >> (*time - before > SLOW_BATCH_NS);
+        batch = max_of(min_of(batch, (job.units - end) / (2 * threads)), 1);
+        if (*time > deadline && end < job.units) return false;
+    }
+    return true;
+}
+
+static void await_invitation(Word seen) {
+    for (Word since = now_ns(); invitations == seen && now_ns() - since < AWAKE_NS;) sched_yield();
+    if (invitations != seen) return;
+    pthread_mutex_lock(&mutex);
+    sleepers++;
+    while (invitations == seen) pthread_cond_wait(&invited, &mutex);
+    sleepers--;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void *help(void *nothing) {
+    for (Word seat = ++seats_taken;;) {
+        Word seen = invitations, time = now_ns();
+        busy++;
+        if (is_open) work(seat, &time, UINT64_MAX);
+        busy--;
+        await_invitation(seen);
+    }
+    return nothing;
+}
+
+// Helpers start only now, so that a child that only execs has none. If the system has no more, fewer do the job.
+static void invite(void) {
+    is_shared = is_open = true;
+    invitations++;
+    while (helpers < threads - 1 && start_thread(help, NULL)) helpers++;
+    if (!sleepers) return;
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
+    pthread_cond_broadcast(&invited);
+}
+
+bool pool_open(const Job *opened, bool patient) {
+    if (!reserve(&scratch, threads * (opened->stack_bytes + opened->scratch_bytes))) return false;
+    job = *opened;
+    patience_ns = job.units == 1 ? SLICE_NS : patient ? BRIEF_NS : 0;
+    is_shared = false;
+    atomic_store_explicit(&next_unit, 0, memory_order_relaxed);
+    atomic_store_explicit(&is_cancelled, false, memory_order_relaxed);
+    started_ns = now_ns();
+    return true;
+}
+
+Word pool_continue(void) {
+    Word time = is_shared ? now_ns() : started_ns, deadline = time + SLICE_NS;
+    if (!is_shared) {
+        if (patience_ns && work(0, &time, time + patience_ns)) return (time - started_ns) | 1;
+        invite();
+    }
+    if (!work(0, &time, deadline)) return 0;
+    is_open = false;
+    for (Word closed = time; busy; time = now_ns()) {
+        if (time - closed < YIELDING_NS) {
+            sched_yield();
+        } else if (time > deadline) {
+            return 0;
+        } else {
+            usleep(DOZE_US);
+        }
+    }
+    return (now_ns() - started_ns) | 1;
+}
+
+void launch_cancel(void) { is_cancelled = true; }

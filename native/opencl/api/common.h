@@ -1,0 +1,69 @@
+// What the entry points share. Each checks its arguments as the specification lists them, and core/ does the work.
+#pragma once
+
+#include "opencl/core/memory.h"
+#include "opencl/core/schedule.h"
+
+#define VERSION(major, minor)                                                                                          \
+    ((major) << (CL_VERSION_MINOR_BITS + CL_VERSION_PATCH_BITS) | (minor) << CL_VERSION_PATCH_BITS)
+
+enum {
+    LOCAL_MEMORY_BYTES = 2 << 20,
+    MAX_IMAGE_2D = 32768,
+    MAX_IMAGE_3D = 4096,
+    MAX_IMAGE_LAYERS = 4096,
+    MAX_IMAGE_BUFFER = 1 << 27,
+};
+
+// The last parameters of a query, and where its answer goes.
+#define QUERY size_t room, void *value, size_t *size_ret
+#define ANSWER_BYTES(data, size) answer(data, size, room, value, size_ret)
+#define ANSWER(type, ...) ANSWER_BYTES(((const type[]){__VA_ARGS__}), sizeof((const type[]){__VA_ARGS__}))
+#define ANSWER_TEXT(text) answer_text(text, room, value, size_ret)
+#define UNKNOWN_QUERY REFUSE(CL_INVALID_VALUE, "there is no such query")
+
+cl_int answer(const void *data, size_t size, QUERY);
+cl_int answer_text(const char *text, QUERY); // null counts as empty
+
+// The last parameters of a call that enqueues. Its first is `queue`.
+#define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
+#define ORDER (&(const Order){queue, wait_count, waits, event})
+
+cl_int check_order(const Order *order);
+cl_int check_device(cl_device_id device);
+cl_int check_devices(cl_uint count, const cl_device_id *devices); // an empty list stands for all
+cl_int check_device_type(cl_device_type type);                    // whether ours is of it
+
+// The end of a call that returns an object.
+static inline void report(cl_int *errcode, cl_int status) {
+    if (errcode) *errcode = status;
+}
+
+// False if the list repeats a name, or is longer than any valid one.
+bool take_properties(const void *list, Properties *properties);
+cl_ulong property(const Properties *properties, cl_ulong name, cl_ulong otherwise);
+bool has_only(const Properties *properties, const cl_ulong *names, size_t count);
+#define HAS_ONLY(properties, ...)                                                                                      \
+    has_only(properties, (const cl_ulong[]){__VA_ARGS__}, COUNT(((const cl_ulong[]){__VA_ARGS__})))
+
+#define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
+#define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
+#define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
+
+cl_int check_flags(cl_mem_flags flags);
+cl_int check_host_pointer(cl_mem_flags flags, const void *host_pointer);
+cl_int check_memory_properties(const cl_mem_properties *properties);
+// For an object within its parent's memory: check `flags`, and add what it inherits.
+cl_int inherit_flags(cl_mem parent, cl_mem_flags *flags);
+
+cl_int check_memory(cl_command_queue queue, cl_mem memory);
+cl_int check_buffer(cl_command_queue queue, cl_mem buffer);
+cl_int check_within(cl_mem buffer, size_t offset, size_t size);
+cl_int check_host_access(cl_mem memory, bool reads, bool writes);
+cl_int check_map_flags(cl_map_flags flags);
+cl_int check_pattern(const void *pattern, size_t pattern_size, size_t start, size_t size);
+cl_int check_migration_flags(cl_mem_migration_flags flags);
+cl_int enqueue_map(const Order *order, cl_command_type type, cl_mem memory, cl_map_flags flags, void *address,
+                   bool blocking);
+
+static inline bool overlap(uintptr_t a, uintptr_t b, size_t size) { return a > b ? a - b < size : b - a < size; }

@@ -1,0 +1,67 @@
+#include "common.h"
+
+#include "opencl/core/server.h"
+
+typedef void Notify(const char *why, const void *details, size_t size, void *data);
+
+static cl_int take_context_properties(const cl_context_properties *list, Properties *properties) {
+    REQUIRE(take_properties(list, properties) &&
+                HAS_ONLY(properties, CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC),
+            CL_INVALID_PROPERTY, "a property of the context is unknown or repeated");
+    REQUIRE(property(properties, CL_CONTEXT_PLATFORM, (uintptr_t)&the_platform) == (uintptr_t)&the_platform,
+            CL_INVALID_PLATFORM, "it is not this platform");
+    REQUIRE(property(properties, CL_CONTEXT_INTEROP_USER_SYNC, CL_FALSE) <= CL_TRUE, CL_INVALID_PROPERTY,
+            "CL_CONTEXT_INTEROP_USER_SYNC is no Boolean");
+    return CL_SUCCESS;
+}
+
+// `of_devices` is what came of checking those.
+static cl_int create(const cl_context_properties *list, cl_int of_devices, Notify *notify, void *data,
+                     cl_context *made) {
+    Properties properties;
+    TRY(take_context_properties(list, &properties));
+    REQUIRE(notify || !data, CL_INVALID_VALUE, "there is data for a callback, but no callback");
+    TRY(of_devices);
+    if (!threads_wanted() && notify) notify("ANYSPV_THREADS is not a number from 1 to 1024", NULL, 0, data);
+    REQUIRE(threads_wanted(), CL_DEVICE_NOT_AVAILABLE, "ANYSPV_THREADS is not a number from 1 to 1024");
+    *made = object_create(CONTEXT, NULL, NULL);
+    REQUIRE_MEMORY(*made);
+    (*made)->properties = properties;
+    (*made)->notify = notify;
+    (*made)->notify_data = data;
+    server_start();
+    return CL_SUCCESS;
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
+                           Notify *notify, void *data, cl_int *errcode) {
+    cl_context context = NULL;
+    cl_int of_devices = count ? check_devices(count, devices) : REFUSE(CL_INVALID_VALUE, "no device is given");
+    report(errcode, create(properties, of_devices, notify, data, &context));
+    return context;
+}
+
+cl_context clCreateContextFromType(const cl_context_properties *properties, cl_device_type type, Notify *notify,
+                                   void *data, cl_int *errcode) {
+    cl_context context = NULL;
+    report(errcode, create(properties, check_device_type(type), notify, data, &context));
+    return context;
+}
+
+cl_int clRetainContext(cl_context context) { return retain(context, CONTEXT); }
+cl_int clReleaseContext(cl_context context) { return release(context, CONTEXT); }
+
+cl_int clSetContextDestructorCallback(cl_context context, void (*call)(cl_context, void *), void *data) {
+    return add_destructor(context, CONTEXT, (void (*)(void *, void *))call, data);
+}
+
+cl_int clGetContextInfo(cl_context context, cl_context_info name, QUERY) {
+    TRY(check(context, CONTEXT));
+    switch (name) {
+        case CL_CONTEXT_REFERENCE_COUNT: return ANSWER(cl_uint, context->object.references);
+        case CL_CONTEXT_NUM_DEVICES: return ANSWER(cl_uint, 1);
+        case CL_CONTEXT_DEVICES: return ANSWER(cl_device_id, &the_device);
+        case CL_CONTEXT_PROPERTIES: return ANSWER_BYTES(context->properties.items, context->properties.bytes);
+        default: return UNKNOWN_QUERY;
+    }
+}

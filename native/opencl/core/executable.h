@@ -1,0 +1,43 @@
+// A linked program's kernels, as server/executables.py describes them, and the machine code loaded for them.
+#pragma once
+
+#include "memory.h"
+#include "server.h"
+
+typedef enum { VALUE, BUFFER, LOCAL, IMAGE, SAMPLER_BITS } ParameterKind;
+
+typedef struct {
+    Word kind, offset, size, descriptor_offset;
+    Word dimensions, is_array, is_buffer, is_depth; // of an image
+    Word space;                                     // private, global, constant or local
+    Word access;                                    // none, read, write or both
+    Word qualifiers;                                // as cl_kernel_arg_type_qualifier
+    const char *type_name, *name;                   // the former is empty if there was no source
+} Parameter;
+
+typedef struct Loaded Loaded;
+
+typedef struct {
+    const char *name, *attributes, *formats; // `formats` is empty if it never prints or traps
+    Word needs_uniform, required_size[3], required_subgroup_size, local_bytes;
+    const Arguments *arguments;
+    Word pointer_count, parameter_count;
+    const Word *pointers; // the offset of each global pointer in the block, members of structs included
+    Parameter *parameters;
+    Launcher *launcher;
+    Loaded *loaded;
+} Kernel;
+
+typedef struct {
+    Message description; // which the rest points into
+    Block variables;
+    Word variable_bytes, kernel_count;
+    Kernel *kernels;
+} Executable;
+
+// Takes over the reply to DESCRIBE. Null if there is no memory.
+Executable *executable_create(Message description);
+void executable_destroy(Executable *executable);
+
+// Have a form compiled for the launch's facts, and add it. `binary` is the program's.
+cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, bool is_ripe, cl_context context);

@@ -1,0 +1,144 @@
+"""Describe a linked program to native/opencl/core/executable.c, and compile its kernels' forms."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from math import prod
+
+from anyspv import cache
+from anyspv.adapters.base import Options
+from anyspv.adapters.cpu import environment
+from anyspv.adapters.cpu.specialiser import Specialiser
+from anyspv.adapters.cpu.words import KernelWords, named_facts
+from anyspv.codegen.abi.fields import argument_fields
+from anyspv.errors import DeviceError
+from anyspv.graph import reach
+from anyspv.libraries import OPENCL_LIBRARY
+from anyspv.llvm import programs
+from anyspv.llvm.data import ProgramData, program_data, read_variable
+from anyspv.server import binaries
+from anyspv.server.binaries import Notes
+from anyspv.server.messages import Item
+from anyspv.server.programs import module_of
+from anyspv.spirv.grammar import StorageClass
+from anyspv.spirv.module import Module
+from anyspv.spirv.sections import VARIABLE_OPS
+from anyspv.spirv.signature import Parameter, Signature
+from anyspv.transforms.dead_code import UseGraph
+from anyspv.transforms.retarget import fit
+
+# These are in the order of their enumerations in executable.h.
+_KINDS = ("value", "buffer", "local", "image", "sampler")
+_SPACES = ("private", "global", "constant", "local")
+_ACCESS = (None, "read_only", "write_only", "read_write")
+_QUALIFIERS = ("const", "restrict", "volatile")
+_NO_NOTES = Notes(False, "", [], [])
+
+
+def _space(parameter: Parameter) -> str:
+    if parameter.kind == "buffer" and parameter.type.storage is StorageClass.UniformConstant:
+        return "constant"
+    return {"buffer": "global", "image": "global", "local": "local"}.get(parameter.kind, "private")
+
+
+def _parameter(signature: Signature, parameter: Parameter, notes: Notes) -> Iterator[Item]:
+    image, index = parameter.image, parameter.index
+    yield _KINDS.index(parameter.kind if parameter.kind in _KINDS else "value")
+    yield from (parameter.offset, parameter.size, signature.descriptor_offsets.get(index, 0))
+    yield from (image.dimensions, image.arrayed, image.buffer, image.depth) if image else (0, 0, 0, 0)
+    yield from (_SPACES.index(_space(parameter)), _ACCESS.index(image.access if image else None))
+    qualifiers = "".join(notes.qualifiers[index : index + 1]).split()
+    yield sum(1 << bit for bit, word in enumerate(_QUALIFIERS) if word in qualifiers)
+    yield from ("".join(notes.types[index : index + 1]), parameter.name)
+
+
+def _shared_library(code: bytes) -> bytes:
+    """The system's loader then does the rest. Through our own library, the code finds the C library's maths."""
+    if (linked := cache.fetch(key := ("shared library", code))) is None:
+        with tempfile.TemporaryDirectory(prefix="anyspv-") as folder:
+            given, made = (os.path.join(folder, name) for name in ("kernel.o", "kernel.so"))
+            with open(given, "wb") as file:
+                file.write(code)
+            flags = [
+                "-shared",
+                "-Bsymbolic",
+                "-z",
+                "noexecstack",
+                "--threads=1",
+                "-o",
+                made,
+                given,
+                str(OPENCL_LIBRARY),
+            ]
+            done = subprocess.run([programs.own_clang()[0], "ld.lld", *flags], capture_output=True, check=False)
+            if done.returncode:
+                raise DeviceError(f"the linker failed: {done.stderr.decode(errors='replace')}", remedy="report this")
+            with open(made, "rb") as file:
+                cache.store(key, linked := file.read())
+    return linked
+
+
+class Executable:
+    def __init__(self, data: bytes) -> None:
+        binary = binaries.decode(data)
+        self._notes, self._module = binary.notes, module_of(binary.spirv)
+        self._specialisers: dict[str, Specialiser] = {}
+
+    @cached_property
+    def _fitted(self) -> Module:
+        return fit(self._module, environment()).require(everything=True)
+
+    @cached_property
+    def _uses(self) -> UseGraph:
+        return UseGraph(self._fitted)
+
+    def _specialiser(self, name: str) -> Specialiser:
+        if name not in self._specialisers:
+            signature = self._fitted.kernels[name].with_modes_of(self._module.kernels[name])
+            self._specialisers[name] = Specialiser(self._fitted, signature, Options())
+        return self._specialisers[name]
+
+    def _local_bytes(self, signature: Signature) -> int:
+        local = [inst for inst in self._fitted.with_opcode(*VARIABLE_OPS) if inst.operands[0] is StorageClass.Workgroup]
+        reached = reach(self._uses.uses, [signature.function]) if local else ()
+        return sum(read_variable(self._fitted, inst).type.size for inst in local if inst.id in reached)
+
+    def _kernel(self, signature: Signature) -> Iterator[Item]:
+        """Translating it shows whether it can run."""
+        specialiser, notes = self._specialiser(signature.name), self._notes.get(signature.name, _NO_NOTES)
+        fitted, formats = specialiser.signature, specialiser.code.formats
+        yield from (signature.name, notes.attributes, json.dumps(formats) if formats else "", notes.uniform)
+        yield from (*(signature.required_local_size or (0, 0, 0)), signature.required_subgroup_size or 0)
+        yield from (self._local_bytes(fitted), KernelWords(fitted).arguments)
+        pointers = [field.offset for field in argument_fields(fitted) if field.kind == "buffer"]
+        yield from (len(pointers), *pointers, len(signature.parameters))
+        for parameter in signature.parameters:
+            yield from _parameter(signature, parameter, notes)
+
+    def description(self) -> Iterator[Item]:
+        kernels = self._module.kernels.values()
+        data = program_data(self._fitted) if kernels else ProgramData(b"", 1, ())
+        yield data.image
+        yield from (data.alignment, len(data.relocations), *data.relocations, len(kernels))
+        for signature in kernels:
+            yield from self._kernel(signature)
+
+    def form(self, name: str, is_ripe: bool, words: Sequence[int]) -> tuple[bytes, bytes]:
+        """Its Plan and its code; or nothing, if it `is_ripe` and no better one is to be had."""
+        specialiser = self._specialiser(name)
+        described = KernelWords(specialiser.signature)
+        facts = named_facts(described.keys, words)
+        if is_ripe:  # another program with this binary may have had it compiled already
+            form = specialiser.promote(facts) or specialiser.best(facts)
+        else:
+            form = specialiser.serving(facts, prod(words[:3]))
+        if form is None:
+            return b"", b""
+        plan = described.plan(form.number, form.code, form.plan, form.assumed, form.payback_seconds)
+        return plan, _shared_library(form.code)
+
+
+executable = lru_cache(maxsize=64)(Executable)

@@ -1,0 +1,134 @@
+"""What the platform says of itself, as far as that follows from the compiler. native/build.py makes it a C header."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from anyspv.adapters.cpu import LIMITS
+from anyspv.codegen.cpu.plan import SUBGROUP_SIZE
+from anyspv.environments import translated
+from anyspv.environments.names import with_implied
+from anyspv.llvm import printing
+from anyspv.llvm.data import MAX_OBJECT_BYTES
+from anyspv.spirv.grammar import VERSIONS, Capability
+from anyspv.spirv.images import ORDERS, TYPES, types_of
+from anyspv.version import __version__
+
+EXTENSIONS = [
+    "cl_khr_byte_addressable_store",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+    "cl_ext_float_atomics",
+    "cl_khr_3d_image_writes",
+    "cl_khr_depth_images",
+    "cl_khr_extended_bit_ops",
+    "cl_khr_integer_dot_product",
+    "cl_khr_subgroups",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_subgroup_clustered_reduce",
+    "cl_khr_subgroup_rotate",
+    "cl_intel_required_subgroup_size",
+]
+"""Those that OpenCL C has a macro for."""
+
+API_EXTENSIONS = [
+    "cl_khr_icd",
+    "cl_khr_il_program",
+    "cl_khr_spirv_queries",
+    "cl_khr_image2d_from_buffer",
+    "cl_khr_create_command_queue",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_intel_unified_shared_memory",
+]
+
+FEATURES = [
+    f"__opencl_c_{name}"
+    for name in [
+        "3d_image_writes",
+        "atomic_order_acq_rel",
+        "atomic_order_seq_cst",
+        "atomic_scope_device",
+        "atomic_scope_all_devices",
+        "fp64",
+        "generic_address_space",
+        "images",
+        "int64",
+        "program_scope_global_variables",
+        "read_write_images",
+        "subgroups",
+        "work_group_collective_functions",
+        "integer_dot_product_input_4x8bit",
+        "integer_dot_product_input_4x8bit_packed",
+    ]
+] + [
+    f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
+    for bits in (16, 32, 64)
+    for space in ("global", "local")
+    for operation in ("add", "min_max", *["load_store"] * (bits == 16))
+]
+
+# Retargeting gives every instruction of these.
+_EMULATED = """
+    ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer
+    DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked
+    BFloat16ConversionINTEL BFloat16TypeKHR BFloat16DotProductKHR FloatControls2 ReplicatedCompositesEXT
+    CacheControlsINTEL
+"""
+_EXTENSION_VERSIONS = {"cl_khr_integer_dot_product": (2, 0)}
+
+
+def spirv_capabilities() -> list[str]:
+    named = translated.CAPABILITIES | {Capability.by_name[name].name for name in _EMULATED.split()}
+    return sorted({implied for name in named for implied in with_implied(name)})
+
+
+def spirv_extensions() -> list[str]:
+    enabling = (name for each in _EMULATED.split() for name in Capability.by_name[each].extensions)
+    return sorted({*translated.EXTENSIONS, *enabling})
+
+
+def _versioned(names: Iterable[str], usual: tuple[int, int]) -> str:
+    versions = ((name, *_EXTENSION_VERSIONS.get(name, usual)) for name in names)
+    return ", ".join(f'{{VERSION({major}, {minor}), "{name}"}}' for name, major, minor in versions)
+
+
+def _formats() -> Iterator[str]:
+    for name, order in ORDERS.items():
+        stored = ", ".join(str("RGBA".index(component)) for component in order.stored)
+        for type_ in map(TYPES.__getitem__, types_of(name)):
+            channels = f"{len(order.stored)}, {{{stored}}}, {int(order.srgb)}"
+            yield f"{{{{CL_R + {order.code}, CL_SNORM_INT8 + {type_.code}}}, {channels}, {type_.bits // 8}}}"
+
+
+def c_tables() -> str:
+    extensions = EXTENSIONS + API_EXTENSIONS
+    macros = {
+        "ANYSPV_VERSION": json.dumps(__version__),
+        "EXTENSIONS": json.dumps(" ".join(extensions)),
+        "VERSIONED_EXTENSIONS": _versioned(extensions, (1, 0)),
+        "VERSIONED_FEATURES": _versioned(FEATURES, (3, 0)),
+        "ILS": json.dumps(" ".join(f"SPIR-V_{major}.{minor}" for major, minor in VERSIONS)),
+        "VERSIONED_ILS": ", ".join(_versioned(["SPIR-V"], version) for version in VERSIONS),
+        "SPIRV_INSTRUCTION_SETS": ", ".join(map(json.dumps, sorted(translated.INSTRUCTION_SETS))),
+        "SPIRV_EXTENSIONS": ", ".join(map(json.dumps, spirv_extensions())),
+        "SPIRV_CAPABILITIES": ", ".join(str(int(Capability.by_name[name])) for name in spirv_capabilities()),
+        "IMAGE_FORMATS": ", ".join(_formats()),
+        "MAX_WORK_GROUP_SIZE": LIMITS.max_work_group_size,
+        "SUBGROUP_SIZE": SUBGROUP_SIZE,
+        "SUBGROUP_SIZES": ", ".join(map(str, LIMITS.subgroup_sizes or ())),
+        "MAX_VARIABLE_BYTES": MAX_OBJECT_BYTES,
+        **{f"PRINT_{name}": getattr(printing, name) for name in ("HEADER_BYTES", "CAPACITY", "BUFFER_BYTES")},
+        **{f"PRINT_{name}": getattr(printing, name) for name in ("TRAP_START", "TRAPPED")},
+    }
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items())

@@ -1,0 +1,101 @@
+"""Answer the requests of native/opencl/core/server.h. Each reply starts with an Outcome and a log."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+
+from anyspv import cache
+from anyspv.adapters.cpu import environment
+from anyspv.errors import ArgumentError, Error, printable
+from anyspv.llvm import printing
+from anyspv.server import binaries, programs
+from anyspv.server.executables import executable
+from anyspv.server.messages import Item, Reader, encoded
+
+
+class Outcome(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_OPTIONS = 2
+
+
+def _done(*items: Item, log: str = "") -> bytes:
+    return encoded([Outcome.DONE, log, *items])
+
+
+def _with_binary(binary: binaries.Binary, log: str = "") -> bytes:
+    return _done(binary.stage, binaries.encode(binary), log=log)
+
+
+def _inspect_spirv(request: Reader) -> bytes:
+    constants = programs.module_of(request.data()).spec_constants
+    return _done(len(constants), *(word for constant in constants for word in (constant.spec_id, constant.type.size)))
+
+
+def _inspect_binary(request: Reader) -> bytes:
+    binary = binaries.decode(request.data())
+    programs.module_of(binary.spirv)
+    return _done(binary.stage)
+
+
+def _each(request: Reader) -> Iterable[int]:
+    return range(request.word())
+
+
+def _compile_source(request: Reader) -> bytes:
+    with contextlib.suppress(OSError):  # the host's folder may be gone
+        os.chdir(request.data())
+    try:
+        options, text = request.text(), request.data()
+        headers = [(request.text(), request.data()) for _ in _each(request)]
+        return _with_binary(*programs.compile_source(text, options, headers))
+    finally:
+        os.chdir("/")
+
+
+def _compile_spirv(request: Reader) -> bytes:
+    options, spirv = request.text(), request.data()
+    return _with_binary(
+        programs.compile_spirv(spirv, options, {request.word(): request.data() for _ in _each(request)})
+    )
+
+
+def _link(request: Reader) -> bytes:
+    options = request.text()
+    return _with_binary(programs.link([binaries.decode(request.data()) for _ in _each(request)], options))
+
+
+def _describe(request: Reader) -> bytes:
+    data = request.data()
+    if (reply := cache.fetch(key := ("executable", environment().name, data))) is None:
+        cache.store(key, reply := _done(*executable(data).description()))
+    return reply
+
+
+def _form(request: Reader) -> bytes:
+    program, name, is_ripe = executable(request.data()), request.text(), bool(request.word())
+    return _done(*program.form(name, is_ripe, memoryview(request.data()).cast("Q").tolist()))
+
+
+def _print(request: Reader) -> bytes:
+    formats = json.loads(request.data())
+    return _done(printing.render(request.data(), formats))
+
+
+_REQUESTS: tuple[Callable[[Reader], bytes], ...] = (
+    *(_inspect_spirv, _inspect_binary, _compile_source, _compile_spirv, _link, _describe, _form, _print),
+)
+
+
+def answer(message: bytes) -> bytes:
+    request = Reader(message)
+    try:
+        return _REQUESTS[request.word()](request)
+    except Error as error:
+        is_about_options = isinstance(error, ArgumentError) and error.place == "options"
+        return encoded([Outcome.BAD_OPTIONS if is_about_options else Outcome.FAILED, f"{error}\n"])
+    except Exception as error:  # the host shows no traceback, and goes on
+        cause = f"anyspv's compiler failed\n  cause: {printable(repr(error))}\n  remedy: report this, with the kernel\n"
+        return encoded([Outcome.FAILED, cause])
