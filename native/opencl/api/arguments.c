@@ -35,7 +35,7 @@ static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image) {
 static cl_int set_handle(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     Word kind = kernel->code->parameters[index].kind;
     void *handle = NULL;
-    REQUIRE(value || kind == BUFFER, CL_INVALID_ARG_VALUE, "the argument's value is null");
+    REQUIRE(value || kind != IMAGE, CL_INVALID_ARG_VALUE, "the argument's value is null");
     REQUIRE(size == sizeof handle, CL_INVALID_ARG_SIZE, "the size is not that of a handle");
     if (value) memcpy((void *)&handle, value, sizeof handle);
     if (kind != SAMPLER_BITS) return (kind == BUFFER ? set_buffer : set_image)(kernel, index, handle);

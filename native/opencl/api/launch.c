@@ -47,8 +47,8 @@ static cl_int check_arguments(cl_kernel kernel) {
         REQUIRE(is_a(argument->memory, MEMORY) && argument->memory->data == address, CL_INVALID_MEM_OBJECT,
                 "an argument's memory object has been released");
     }
-    REQUIRE(kernel_local_bytes(kernel) <= LOCAL_MEMORY_BYTES, CL_OUT_OF_RESOURCES,
-            "it needs over 2 MiB of local memory");
+    REQUIRE(kernel_local_bytes(kernel) <= MAX_LOCAL_BYTES, CL_OUT_OF_RESOURCES,
+            "it needs far more local memory than the device has");
     return CL_SUCCESS;
 }
 

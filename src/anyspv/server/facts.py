@@ -125,6 +125,7 @@ def c_tables() -> str:
         "SPIRV_CAPABILITIES": ", ".join(str(int(Capability.by_name[name])) for name in spirv_capabilities()),
         "IMAGE_FORMATS": ", ".join(_formats()),
         "MAX_WORK_GROUP_SIZE": LIMITS.max_work_group_size,
+        "MAX_LOCAL_BYTES": LIMITS.local_memory_bytes,
         "SUBGROUP_SIZE": SUBGROUP_SIZE,
         "SUBGROUP_SIZES": ", ".join(map(str, LIMITS.subgroup_sizes or ())),
         "MAX_VARIABLE_BYTES": MAX_OBJECT_BYTES,

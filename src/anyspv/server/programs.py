@@ -44,7 +44,8 @@ def _attributes(module: Module, signature: Signature) -> Iterator[str]:
         if sizes:
             yield f"{name}({','.join(map(str, sizes))})"
     for hint in modes.get(ExecutionMode.VecTypeHint, ()):
-        yield f"vec_type_hint({_HINTED_TYPES[hint & 0xFFFF]}{hint >> 16 if hint >> 16 > 1 else ''})"
+        sign = "".join(recorded_lists(module, "hint").get(signature.name, ()))
+        yield f"vec_type_hint({sign}{_HINTED_TYPES[hint & 0xFFFF]}{hint >> 16 if hint >> 16 > 1 else ''})"
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ import platformdirs
 import pyopencl as cl
 
 from anyspv.adapters.opencl_common.compiler import Target
-from anyspv.adapters.opencl_common.facts import DeviceInfo, correct_drivers
+from anyspv.adapters.opencl_common.facts import OWN_PLATFORM, DeviceInfo, correct_drivers
 from anyspv.adapters.opencl_common.installed import pip_drivers_visible, remedy_for_no_driver
 from anyspv.errors import DeviceError
 
@@ -76,7 +76,7 @@ def listed() -> list[tuple[Target, cl.Device]]:
         remedy = remedy_for_no_driver()
         raise DeviceError(f"there is no OpenCL driver ({error})", place="opencl", remedy=remedy) from None
     found = []
-    for platform in platforms:
+    for platform in (each for each in platforms if each.name != OWN_PLATFORM):
         with contextlib.suppress(cl.Error):  # a driver whose hardware is absent must not hide the others
             for device in platform.get_devices():
                 driver = f"{platform.version} {device.driver_version}"

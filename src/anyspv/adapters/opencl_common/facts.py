@@ -12,6 +12,8 @@ from anyspv.environments import host
 from anyspv.environments.model import Environment, Identity, Limits
 from anyspv.environments.opencl import DeviceFacts, opencl_environment
 
+OWN_PLATFORM = "anyspv"  # its device is `cpu`, so no other kind lists it
+
 
 class Info(IntEnum):
     """cl_device_info"""

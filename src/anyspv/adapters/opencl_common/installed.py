@@ -5,6 +5,8 @@ import importlib.metadata
 import os
 from collections.abc import Iterator
 
+from anyspv.libraries import OPENCL_LIBRARY
+
 
 def pip_library(distribution: str, *names: str) -> str | None:
     """The path of the first of these files that the distribution has installed."""
@@ -16,7 +18,11 @@ def pip_library(distribution: str, *names: str) -> str | None:
 
 
 def _chosen_by() -> str | None:
-    return next((name for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES") if os.environ.get(name)), None)
+    """`anyspv register` adds our own platform to the latter, and that chooses nothing."""
+    for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"):
+        if any(path and not path.endswith(OPENCL_LIBRARY.name) for path in os.environ.get(name, "").split(os.pathsep)):
+            return name
+    return None
 
 
 def _intel_runtime() -> str | None:
@@ -34,11 +40,13 @@ def remedy_for_no_driver() -> str:
 @contextlib.contextmanager
 def pip_drivers_visible() -> Iterator[None]:
     """An ICD loader that starts within this also finds Intel's CPU runtime, unless the user has chosen the drivers."""
-    driver = None if _chosen_by() else _intel_runtime()
+    driver, before = None if _chosen_by() else _intel_runtime(), os.environ.get("OCL_ICD_FILENAMES")
     if driver:
-        os.environ["OCL_ICD_FILENAMES"] = driver
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, [driver, before]))
     try:
         yield
     finally:
-        if driver:
+        if driver and before:
+            os.environ["OCL_ICD_FILENAMES"] = before
+        elif driver:
             del os.environ["OCL_ICD_FILENAMES"]

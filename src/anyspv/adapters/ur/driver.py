@@ -104,7 +104,7 @@ def listed() -> list[URDevice]:
                     found += [
                         URDevice(platform, each) for each in api.handles(ur.DeviceGet, platform, api.DEVICE_TYPE_ALL)
                     ]
-    return found
+    return [device for device in found if device.target.platform != facts.OWN_PLATFORM]
 
 
 def _binary_of(program: int) -> bytes:

@@ -14,6 +14,7 @@ from anyspv.files import StrPath
 from anyspv.spirv.grammar import Capability
 from anyspv.spirv.module import Module
 from anyspv.spirv.validate import validate
+from anyspv.transforms.link.called_kernels import exporting
 from anyspv.transforms.link.conditions import Condition, all_of, on_capabilities, parse
 from anyspv.transforms.link.symbols import Symbols
 from anyspv.transforms.link.tables import read_architectures, read_targets
@@ -37,6 +38,8 @@ def link_modules(
     loaded = plain + [module for module, _ in pairs]
     if not loaded:
         raise ArgumentError("there is nothing to link", remedy="give at least one module")
+    lacking = {name for each in loaded for name in each.imports} - {name for each in loaded for name in each.exports}
+    loaded = [exporting(module, lacking) for module in loaded]
     sources = [module.source for module in loaded]
     tables = [
         {len(plain) + n: parse(text) for n, (_, text) in enumerate(pairs)},

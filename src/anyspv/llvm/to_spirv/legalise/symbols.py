@@ -22,6 +22,11 @@ def name_of(symbol: str) -> str:
     return unquoted(symbol[1:]).removeprefix("\1")
 
 
+def linked_name(symbol: str) -> str:
+    """Another module's kernel is imported by its own name."""
+    return name_of(symbol).removeprefix(_KERNEL_BODY)
+
+
 def is_exported(defined: Function | Variable) -> bool:
     hidden = defined.symbol[1:].isdigit() or name_of(defined.symbol).startswith(_KERNEL_BODY)
     return not hidden and _LOCAL_LINKAGES.isdisjoint(defined.flags)

@@ -8,7 +8,7 @@ from anyspv.llvm.ir.constants import bits_of
 from anyspv.llvm.ir.metadata import text_of
 from anyspv.llvm.ir.model import Function, Value, Variable, argument_of
 from anyspv.llvm.ir.types import is_float, lanes, width
-from anyspv.llvm.to_spirv.legalise.symbols import is_exported, name_of
+from anyspv.llvm.to_spirv.legalise.symbols import is_exported, linked_name
 from anyspv.llvm.to_spirv.writer.unit import Unit
 from anyspv.spirv.grammar import (
     Decoration,
@@ -50,7 +50,7 @@ def link(unit: Unit, target: Id, defined: Function | Variable, is_import: bool) 
     if is_import or is_exported(defined):
         own = LinkageType.Export if _MERGEABLE.isdisjoint(defined.flags) else LinkageType.LinkOnceODR
         kind = LinkageType.Import if is_import else own
-        unit.edit.decorate(target, Decoration.LinkageAttributes, name_of(defined.symbol), kind)
+        unit.edit.decorate(target, Decoration.LinkageAttributes, linked_name(defined.symbol), kind)
 
 
 def _by_grammar(unit: Unit, op: Enumerant, target: Id, operands: Sequence[Value]) -> list[Any]:

@@ -1,9 +1,12 @@
 """Functions: their types, parameters and linkage."""
 
+from collections.abc import Sequence
+
 from anyspv.errors import Error
 from anyspv.llvm.ir.constants import unquoted
 from anyspv.llvm.ir.metadata import text_of
-from anyspv.llvm.ir.model import Function, argument_of
+from anyspv.llvm.ir.model import Function, Value, argument_of
+from anyspv.llvm.ir.types import is_float
 from anyspv.llvm.to_spirv.legalise.symbols import name_of
 from anyspv.llvm.to_spirv.writer.annotations import decorate_as_listed, decorate_parameter, link
 from anyspv.llvm.to_spirv.writer.body import Body
@@ -52,10 +55,17 @@ def _receive(f: Body, function: Function, types: list[Id]) -> None:
 
 def _record_types(unit: Unit, kernel: Function) -> None:
     """As the source spells them, if -cl-kernel-arg-info asked for that. The strings are llvm-spirv's."""
-    metadata = unit.metadata
-    for key in ("type", "type_qual") if metadata.attached(kernel.attributes, "!kernel_arg_name") else ():
-        listed = metadata.operands(metadata.attached(kernel.attributes, f"!kernel_arg_{key}"))
-        text = f"kernel_arg_{key}.{name_of(kernel.symbol)}." + "".join(f"{text_of(each)}," for each in listed)
+
+    def listed(kind: str) -> Sequence[Value]:
+        return unit.metadata.operands(unit.metadata.attached(kernel.attributes, kind))
+
+    if not unit.metadata.attached(kernel.attributes, "!kernel_arg_name"):
+        return
+    lists = {key: [text_of(each) for each in listed(f"!kernel_arg_{key}")] for key in ("type", "type_qual")}
+    if (hint := listed("!vec_type_hint"))[1:] and not is_float(hint[0].type) and not hint[1].integer:
+        lists["hint"] = ["u"]  # the execution mode has no sign
+    for key, words in lists.items():
+        text = f"kernel_arg_{key}.{name_of(kernel.symbol)}." + "".join(f"{word}," for word in words)
         if len(text.encode(errors="replace")) < _MAX_STRING_BYTES:
             unit.edit.declare(Op.String, NO_ID, text)
 
@@ -72,7 +82,7 @@ def define(unit: Unit, function: Function) -> None:
         f.emit(Op.FunctionEnd, NO_ID)
     unit.edit.add_function(code)
     unit.name(own, name_of(function.symbol))
-    if function.is_kernel:
+    if function.is_kernel and function.blocks:
         _record_types(unit, function)
     else:
         link(unit, own, function, is_import=not function.blocks)
