@@ -1,6 +1,7 @@
 #pragma once
 
 #include "object.h"
+#include <stdio.h>
 
 // A list of properties as it was given, with its final 0. It is empty if none was given.
 typedef struct {
@@ -23,8 +24,12 @@ struct _cl_sampler {
     cl_filter_mode filter;
 };
 
-// A command has failed after its call returned.
+// A command has failed after its call returned. No log could hold the cause.
 static inline cl_int fail_late(cl_context context, const char *why) {
-    if (context->notify) context->notify(why, NULL, 0, context->notify_data);
-    return REFUSE(CL_OUT_OF_RESOURCES, why);
+    if (context->notify) {
+        context->notify(why, NULL, 0, context->notify_data);
+    } else {
+        (void)fprintf(stderr, "anyspv: %s\n", why);
+    }
+    return CL_OUT_OF_RESOURCES;
 }

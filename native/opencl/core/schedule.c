@@ -324,7 +324,9 @@ cl_int enqueue(const Order *order, cl_command_type type, Command *command, bool 
         hold(event); // until it has run
         if (!event->awaited) make_ready(event);
         if (blocking) await_event(event);
-        if (blocking) status = event->status ? event->status : take_failure(queue);
+        // Not as CL_OUT_OF_RESOURCES, after which PyOpenCL tries again, and so would hide it.
+        if (blocking && (take_failure(queue) || event->status))
+            status = REFUSE(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an earlier command failed");
         if (!blocking && !event->awaited) hand_over(event->command && !event->command->is_brief);
     }
     unlock();

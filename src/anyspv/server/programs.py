@@ -10,6 +10,7 @@ from functools import lru_cache
 from anyspv.adapters.cpu import environment
 from anyspv.errors import ArgumentError, InvalidModuleError
 from anyspv.llvm.opencl_c import compile_opencl
+from anyspv.llvm.opencl_c.clang import HEADERS
 from anyspv.llvm.opencl_c.options import VERSIONS, BuildOptions, parse_options
 from anyspv.server.binaries import Binary, Notes, Stage
 from anyspv.spirv.constants import FLOAT_FORMATS, SpecConstant
@@ -21,6 +22,7 @@ from anyspv.transforms.variants.selector import Selector
 from anyspv.transforms.variants.specialize import specialized
 
 _DEFAULT_STANDARD = "CL1.2"  # as the specification says
+_OWN_OPTIONS = ("-cl-kernel-arg-info", "-include", os.path.join(HEADERS, "platform.h"))
 _LINK_OPTIONS = """
     -create-library -enable-link-options -cl-denorms-are-zero -cl-no-signed-zeros -cl-no-signed-zeroes
     -cl-unsafe-math-optimizations -cl-finite-math-only -cl-fast-relaxed-math -cl-no-subgroup-ifp -cl-kernel-arg-info
@@ -68,9 +70,7 @@ def _asks_for_uniform(options: BuildOptions) -> bool:
 def compile_source(text: bytes, given: str, headers: Sequence[tuple[str, bytes]]) -> tuple[Binary, str]:
     """With the compiler's warnings."""
     options = parse_options(given)
-    options = options._replace(
-        standard=options.standard or _DEFAULT_STANDARD, words=("-cl-kernel-arg-info", *options.words)
-    )
+    options = options._replace(standard=options.standard or _DEFAULT_STANDARD, words=(*_OWN_OPTIONS, *options.words))
     with _folder_of(headers) if headers else contextlib.nullcontext() as folder:
         if folder:
             options = options._replace(words=(f"-I{folder}", *options.words), folders=(folder, *options.folders))

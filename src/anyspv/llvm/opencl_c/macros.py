@@ -76,14 +76,14 @@ _LEAST_VARIABLE_BYTES = 64 << 10  # that a device with program-scope variables a
 # from 2.0, and in 2.0 alone. The names that end in "builtins" make clang declare those functions.
 _ALWAYS = f"""
     {_INTEL_SUBGROUPS} __anyspv_image_block_io cl_intel_required_subgroup_size __opencl_c_int64
-    __opencl_depth_image_builtins
-"""
-_FROM_2_0 = f"""
+    __opencl_depth_image_builtins cl_khr_subgroups
     cl_khr_subgroup_extended_types cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_ballot cl_khr_subgroup_rotate
     cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative
     cl_khr_subgroup_clustered_reduce cl_khr_extended_bit_ops __opencl_subgroup_builtins
     cl_khr_integer_dot_product __opencl_c_integer_dot_product_input_4x8bit
     __opencl_c_integer_dot_product_input_4x8bit_packed
+"""
+_FROM_2_0 = f"""
     __opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices __opencl_c_work_group_collective_functions
     cl_ext_float_atomics {_float_atomics(16, "add", "min_max", "load_store")}
     {_float_atomics(32, "add", "min_max")} {_float_atomics(64, "add", "min_max")}
@@ -107,8 +107,6 @@ def device_options(env: Environment, version: int, given: frozenset[str]) -> tup
     names = f"{_ALWAYS} {_FROM_2_0 * (version >= 200)} {_IN_2_0 * (version == 200)}".split()
     if version < 200 or "__opencl_c_generic_address_space" in false:
         names.append("__opencl_c_named_address_space_builtins")
-    if "cl_intel_subgroups" not in false:  # which has Khronos's functions too, even before 2.0
-        names.append("__opencl_subgroup_builtins")
     true = {
         **{name: 1 for name in names if name not in false},
         **({} if "Int64" in has else {"__EMBEDDED_PROFILE__": 1}),
