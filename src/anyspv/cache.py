@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 512 << 20
 _SHARDS = 16  # each has its share of the bound, so that a store looks at few files
+_SWEEPS = 32  # of a shard, while as much is stored as it holds; so it overflows by a few percent
 _SUFFIX = ".anyspv"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -94,7 +95,9 @@ def store(key_parts: KeyParts, data: bytes) -> None:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         entry.parent.mkdir(mode=0o700, exist_ok=True)
         require_private(entry.parent.stat())
-        _evict(entry.parent, room)
+        # By lot, so that the time of a store does not grow with the number of entries.
+        if int(entry.name[-15:-7], 16) % (MAX_BYTES // _SHARDS // _SWEEPS) < len(data):
+            _evict(entry.parent, room)
         write_file(entry, _checksum(entry, data) + data)
         entry.chmod(0o600)
     except (OSError, Error) as error:

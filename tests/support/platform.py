@@ -45,11 +45,7 @@ def c_program(source, folder):
     loader = pip_library("intel-opencl-rt", "libOpenCL.so.1") or missing("an OpenCL loader")
     program = Path(folder, Path(source).stem)
     compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", *native_build()["FLAGS"], "-Werror"]
-    linking = [
-        "-lm",
-        f"-Wl,--disable-new-dtags,-rpath,{Path(loader).parent}",
-    ]  # the loader's own libraries are there too
-    subprocess.run([*compiler, source, loader, *linking, "-o", program], check=True)
+    subprocess.run([*compiler, source, loader, "-lm", "-o", program], check=True)
     return program
 
 

@@ -28,7 +28,6 @@ EXTENSIONS = [
     "cl_khr_depth_images",
     "cl_khr_extended_bit_ops",
     "cl_khr_integer_dot_product",
-    "cl_khr_subgroups",
     "cl_khr_subgroup_extended_types",
     "cl_khr_subgroup_non_uniform_vote",
     "cl_khr_subgroup_ballot",

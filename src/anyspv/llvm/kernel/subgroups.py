@@ -43,9 +43,10 @@ def _lowest_bit(f: Body, mask: Value) -> Value:
 
 
 def _mask(f: Body, vector: Value) -> Value:
-    """The bits of a ballot that stand for lanes of this sub-group."""
+    """The bits of a ballot that stand for lanes of a whole sub-group, even in the last one, as OpenCL says."""
     low, high = (f.resize(f.extract(vector, lane), "i64") for lane in range(2))
-    return f.binary("and", f.binary("or", low, f.binary("shl", high, 32)), builtins.mask_of_subgroup(f))
+    lanes = builtins.mask_through(f, f.binary("sub", builtins.subgroup_max_size(f), 1))
+    return f.binary("and", f.binary("or", low, f.binary("shl", high, 32)), lanes)
 
 
 @HANDLERS.of(Op.GroupNonUniformElect)
