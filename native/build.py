@@ -15,13 +15,18 @@ NATIVE = Path(__file__).resolve().parent
 SOURCE = NATIVE.parent / "src"
 OUTPUT = SOURCE / "anyspv/lib"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", f"-I{NATIVE}", "-pthread", "-Wall", "-Wextra", "-Wshadow"]
+LINUX_LIBRARIES = {
+    "libanyspv_opencl.so": ("launch", "common", "opencl"),
+    "libanyspv_layer.so": ("launch/host.c", "common", "layer"),
+}
 
 _MACHINE = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}.get(platform.machine())
 _HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
-def sources(*folders):
-    return sorted(str(path) for folder in folders for path in (NATIVE / folder).rglob("*.c"))
+def sources(*parts):
+    """Each is a folder or a file."""
+    return [str(path) for path in sorted(NATIVE.rglob("*.c")) if any(path.is_relative_to(NATIVE / p) for p in parts)]
 
 
 def write_tables(folder):
@@ -56,7 +61,8 @@ def build():
         with tempfile.TemporaryDirectory() as folder:
             # Kernels find the C library's maths through this library.
             libraries = ["-ldl", "-Wl,--no-as-needed", "-lm"]
-            _link("libanyspv_opencl.so", write_tables(folder), *sources("launch", "opencl"), *libraries)
+            for name, parts in LINUX_LIBRARIES.items():
+                _link(name, write_tables(folder), *sources(*parts), *libraries)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Condense Khronos's registry of the OpenCL API into native/opencl/registry.h.
+"""Condense Khronos's registry of the OpenCL API into native/common/registry.h.
 
     python scripts/generate_opencl_header.py OpenCL-Docs/xml/cl.xml
 
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-OUTPUT = Path(__file__).parents[1] / "native/opencl/registry.h"
+OUTPUT = Path(__file__).parents[1] / "native/common/registry.h"
 VERSIONS = ("1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0")
 EXTENSIONS = """
     cl_khr_icd cl_khr_fp16 cl_khr_spirv_queries cl_khr_integer_dot_product cl_ext_float_atomics

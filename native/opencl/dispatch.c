@@ -2,7 +2,6 @@
 #include "core/object.h"
 
 #include "launch/launch.h"
-#include <string.h>
 
 // For extensions that the platform does not list, whose functions a loader exports all the same.
 static cl_int no_call(void) { return REFUSE(CL_INVALID_OPERATION, "the platform lacks this extension"); }
@@ -57,15 +56,11 @@ const void *const DISPATCH[] = {
 };
 // clang-format on
 
-#define BY_NAME(function) {#function, function}
-
-static const struct {
-    const char *name;
-    void *function;
-} EXTENSION_FUNCTIONS[] = {
+static const Named EXTENSION_FUNCTIONS[] = {
     BY_NAME(clIcdGetPlatformIDsKHR),
     BY_NAME(clGetPlatformInfo), // ocl-icd asks for it so
     {"clCreateProgramWithILKHR", clCreateProgramWithIL},
+    BY_NAME(clSetProgramSpecializationConstant), // and SYCL's runtime for this
     {"clGetKernelSubGroupInfoKHR", clGetKernelSubGroupInfo},
     {"clCreateCommandQueueWithPropertiesKHR", clCreateCommandQueueWithProperties},
     BY_NAME(clHostMemAllocINTEL),
@@ -83,10 +78,7 @@ static const struct {
 };
 
 EXPORTED void *clGetExtensionFunctionAddress(const char *name) {
-    for (size_t n = 0; name && n < COUNT(EXTENSION_FUNCTIONS); n++) {
-        if (strcmp(name, EXTENSION_FUNCTIONS[n].name) == 0) return EXTENSION_FUNCTIONS[n].function;
-    }
-    return NULL;
+    return function_named(name, EXTENSION_FUNCTIONS, COUNT(EXTENSION_FUNCTIONS));
 }
 
 void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {

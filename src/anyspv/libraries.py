@@ -4,3 +4,4 @@ from pathlib import Path
 
 LAUNCH_LIBRARY = Path(__file__).with_name("lib") / "libanyspv_launch.so"
 OPENCL_LIBRARY = LAUNCH_LIBRARY.with_name("libanyspv_opencl.so")
+LAYER_LIBRARY = LAUNCH_LIBRARY.with_name("libanyspv_layer.so")

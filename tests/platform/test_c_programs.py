@@ -37,7 +37,7 @@ def test_under_sanitisers(sanitisers, tmp_path):
     compiler = [tool("gcc"), "-O1", "-g", *build["FLAGS"], "-Werror", f"-fsanitize={sanitisers}"]
     compiler += ["-fno-sanitize-recover=all", build["write_tables"](tmp_path)]
     linking = ["-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-Wl,--no-as-needed", "-lm", "-o", library]
-    subprocess.run([*compiler, *build["sources"]("launch", "opencl"), *linking], check=True)
+    subprocess.run([*compiler, *build["sources"](*build["LINUX_LIBRARIES"][library.name]), *linking], check=True)
     (tmp_path / "server").symlink_to(vendors_folder() / "server")
     for name in "objects", "threads":
         subprocess.run([*compiler, PROGRAMS / f"{name}.c", library, "-o", tmp_path / name], check=True)

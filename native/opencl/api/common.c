@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-cl_int answer(const void *data, size_t size, QUERY) {
-    REQUIRE(!value || room >= size, CL_INVALID_VALUE, "the answer is larger than the room for it");
-    if (value && size) memcpy(value, data, size);
-    if (size_ret) *size_ret = size;
-    return CL_SUCCESS;
-}
-
-cl_int answer_text(const char *text, QUERY) { return ANSWER_BYTES(text ? text : "", text ? strlen(text) + 1 : 1); }
-
 cl_int check_order(const Order *order) {
     TRY(check(order->queue, QUEUE));
     REQUIRE(!order->count == !order->awaited, CL_INVALID_EVENT_WAIT_LIST, "the wait list does not fit its count");

@@ -4,9 +4,6 @@
 #include "opencl/core/memory.h"
 #include "opencl/core/schedule.h"
 
-#define VERSION(major, minor)                                                                                          \
-    ((major) << (CL_VERSION_MINOR_BITS + CL_VERSION_PATCH_BITS) | (minor) << CL_VERSION_PATCH_BITS)
-
 enum {
     MAX_IMAGE_2D = 32768,
     MAX_IMAGE_3D = 4096,
@@ -14,29 +11,13 @@ enum {
     MAX_IMAGE_BUFFER = 1 << 27,
 };
 
-// The last parameters of a query, and where its answer goes.
-#define QUERY size_t room, void *value, size_t *size_ret
-#define ANSWER_BYTES(data, size) answer(data, size, room, value, size_ret)
-#define ANSWER(type, ...) ANSWER_BYTES(((const type[]){__VA_ARGS__}), sizeof((const type[]){__VA_ARGS__}))
-#define ANSWER_TEXT(text) answer_text(text, room, value, size_ret)
-#define UNKNOWN_QUERY REFUSE(CL_INVALID_VALUE, "there is no such query")
-
-cl_int answer(const void *data, size_t size, QUERY);
-cl_int answer_text(const char *text, QUERY); // null counts as empty
-
-// The last parameters of a call that enqueues. Its first is `queue`.
-#define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
+// In a call whose first parameter is `queue`, and whose last are WAITS.
 #define ORDER (&(const Order){queue, wait_count, waits, event})
 
 cl_int check_order(const Order *order);
 cl_int check_device(cl_device_id device);
 cl_int check_devices(cl_uint count, const cl_device_id *devices); // an empty list stands for all
 cl_int check_device_type(cl_device_type type);                    // whether ours is of it
-
-// The end of a call that returns an object.
-static inline void report(cl_int *errcode, cl_int status) {
-    if (errcode) *errcode = status;
-}
 
 // False if the list repeats a name, or is longer than any valid one.
 bool take_properties(const void *list, Properties *properties);

@@ -1,6 +1,6 @@
 #include "common.h"
 
-#include "opencl/core/server.h"
+#include "common/server.h"
 
 typedef void Notify(const char *why, const void *details, size_t size, void *data);
 

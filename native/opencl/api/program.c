@@ -75,16 +75,10 @@ cl_int clReleaseProgram(cl_program program) { return release(program, PROGRAM); 
 cl_int clSetProgramSpecializationConstant(cl_program program, cl_uint id, size_t size, const void *value) {
     TRY(check(program, PROGRAM));
     REQUIRE(program->spirv.data, CL_INVALID_PROGRAM, "it was not made from SPIR-V");
-    Constant *constant = program->constants, *end = constant + program->constant_count;
-    while (constant < end && constant->id != id) constant++;
-    REQUIRE(constant < end, CL_INVALID_SPEC_ID, "the module has no specialisation constant of that id");
-    REQUIRE(value && size == constant->size && size <= sizeof constant->value, CL_INVALID_VALUE,
-            "the value is null, or of another size");
     lock_objects();
-    memcpy(constant->value, value, size);
-    constant->is_set = true;
+    cl_int status = set_constant(program->constants, id, size, value);
     unlock_objects();
-    return CL_SUCCESS;
+    return status;
 }
 
 static cl_int answer_names(const Executable *executable, QUERY) {

@@ -1,8 +1,8 @@
 // A linked program's kernels, as server/executables.py describes them, and the machine code loaded for them.
 #pragma once
 
+#include "common/server.h"
 #include "memory.h"
-#include "server.h"
 
 typedef enum { VALUE, BUFFER, LOCAL, IMAGE, SAMPLER_BITS } ParameterKind;
 

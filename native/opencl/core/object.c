@@ -2,7 +2,6 @@
 #include "object.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,11 +32,6 @@ void unlock_objects(void) { pthread_mutex_unlock(&mutex); }
 
 __attribute__((constructor)) static void prepare_for_forks(void) {
     pthread_atfork(lock_objects, unlock_objects, unlock_objects);
-}
-
-void explain(const char *code, const char *why) {
-    const char *wanted = getenv("ANYSPV_EXPLAIN");
-    if (wanted && *wanted && *wanted != '0') (void)fprintf(stderr, "anyspv: %s: %s\n", code, why);
 }
 
 static Object *take_slot(void) {
@@ -154,12 +148,4 @@ cl_int add_destructor(void *handle, Kind kind, void (*call)(void *handle, void *
     ((Object *)handle)->destructors = added;
     unlock_objects();
     return CL_SUCCESS;
-}
-
-void *copy_bytes(const void *data, size_t size) {
-    char *copy = size + 1 ? malloc(size + 1) : NULL;
-    if (!copy) return NULL;
-    if (size) memcpy(copy, data, size);
-    copy[size] = 0;
-    return copy;
 }

@@ -1,32 +1,8 @@
-// What every handle points to, and how a call is refused.
+// What every handle points to.
 #pragma once
 
-#include "opencl/registry.h"
+#include "common/calls.h"
 #include <stdatomic.h>
-#include <stdbool.h>
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-// Return an error code. With ANYSPV_EXPLAIN set, the reason goes to standard error.
-#define REFUSE(code, why) refuse(code, #code, why)
-#define REQUIRE(condition, code, why)                                                                                  \
-    do {                                                                                                               \
-        if (!(condition)) return refuse(code, #code, why);                                                             \
-    } while (0)
-#define REQUIRE_MEMORY(pointer) REQUIRE(pointer, CL_OUT_OF_HOST_MEMORY, "there is not enough memory")
-// Return any error code that the call gives.
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        cl_int tried = (call);                                                                                         \
-        if (tried) return tried;                                                                                       \
-    } while (0)
-
-void explain(const char *code, const char *why);
-
-static inline cl_int refuse(cl_int code, const char *name, const char *why) {
-    explain(name, why);
-    return code;
-}
 
 typedef enum { NO_OBJECT, CONTEXT, QUEUE, MEMORY, SAMPLER, PROGRAM, KERNEL, EVENT } Kind;
 
@@ -72,6 +48,3 @@ cl_int add_destructor(void *handle, Kind kind, void (*call)(void *handle, void *
 // For whatever a few lines change in any object. Nothing else is locked meanwhile.
 void lock_objects(void);
 void unlock_objects(void);
-
-// A copy with a NUL after it, or null.
-void *copy_bytes(const void *data, size_t size);

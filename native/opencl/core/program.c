@@ -23,7 +23,7 @@ static void destroy_program(void *object) {
     free_built(&program->built);
     free_bytes(program->source);
     free_bytes(program->spirv);
-    free(program->constants);
+    free(program->constants.items);
 }
 
 cl_program program_create(cl_context context) {
@@ -43,15 +43,8 @@ static bool inspect(Request kind, Bytes bytes, Message *message) {
 
 bool program_take_spirv(cl_program program, Bytes spirv) {
     Message message;
-    if (inspect(INSPECT_SPIRV, spirv, &message)) {
-        Word count = get_word(&message);
-        program->constants = calloc(count + 1, sizeof(Constant));
-        for (; program->constants && program->constant_count < count; program->constant_count++) {
-            program->constants[program->constant_count].id = get_word(&message);
-            program->constants[program->constant_count].size = get_word(&message);
-        }
-        if (program->constants) program->spirv = own_copy(spirv);
-    }
+    if (inspect(INSPECT_SPIRV, spirv, &message) && get_constants(&message, &program->constants))
+        program->spirv = own_copy(spirv);
     free(message.data);
     return program->spirv.data;
 }
@@ -130,15 +123,7 @@ static Message spirv_request(cl_program program, const char *options) {
     put_text(&message, options);
     put_bytes(&message, program->spirv.data, program->spirv.size);
     lock_objects();
-    Word count = 0;
-    for (size_t n = 0; n < program->constant_count; n++) count += program->constants[n].is_set;
-    put_word(&message, count);
-    for (const Constant *each = program->constants; count; each++) {
-        if (!each->is_set) continue;
-        put_word(&message, each->id);
-        put_bytes(&message, each->value, each->size);
-        count--;
-    }
+    put_constants(&message, program->constants);
     unlock_objects();
     return message;
 }

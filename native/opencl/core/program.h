@@ -1,13 +1,8 @@
 // Programs, and their way from source to an executable.
 #pragma once
 
+#include "common/constants.h"
 #include "executable.h"
-
-typedef struct {
-    Word id, size;
-    bool is_set;
-    char value[sizeof(Word)];
-} Constant;
 
 // What a build leaves. It changes under `lock_objects`, and only while no kernel and no other build has the program.
 typedef struct {
@@ -22,8 +17,8 @@ struct _cl_program {
     Object object;
     Bytes source, spirv; // one of these, or neither for a binary or a link's result
     bool is_linked;
-    Constant *constants;
-    size_t constant_count, users; // its kernels, and the links that read it
+    Constants constants;
+    size_t users; // its kernels, and the links that read it
     Built built;
 };
 

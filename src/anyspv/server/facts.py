@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from anyspv.adapters.cpu import LIMITS
+from anyspv.adapters.opencl_common.facts import POCL_REMAT, Info
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE
 from anyspv.environments import translated
+from anyspv.environments.model import Environment
 from anyspv.environments.names import with_implied
 from anyspv.llvm import printing
 from anyspv.llvm.data import MAX_OBJECT_BYTES
@@ -77,24 +80,31 @@ FEATURES = [
     for operation in ("add", "min_max", *["load_store"] * (bits == 16))
 ]
 
-# Retargeting gives every instruction of these.
-_EMULATED = """
-    ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer
-    DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked
-    BFloat16ConversionINTEL BFloat16TypeKHR BFloat16DotProductKHR FloatControls2 ReplicatedCompositesEXT
-    CacheControlsINTEL
-"""
+# Capabilities of which specialising or retargeting gives every instruction, each with those that it needs for that.
+_GIVEN = {
+    """
+    BFloat16ConversionINTEL BFloat16TypeKHR BFloat16DotProductKHR BitInstructions CacheControlsINTEL
+    DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked ExpectAssumeKHR FloatControls2
+    FunctionVariantsINTEL SpecConditionalINTEL MemoryAccessAliasingINTEL OptNoneEXT ReplicatedCompositesEXT
+    UnstructuredLoopControlsINTEL UntypedPointersKHR USMStorageClassesALTERA
+    AtomicFloat32AddEXT AtomicFloat32MinMaxEXT
+    """: "Int64",
+    "AtomicFloat64AddEXT AtomicFloat64MinMaxEXT": "Float64 Int64Atomics",
+}
+_GIVEN_EXTENSIONS = ("SPV_KHR_linkonce_odr", "SPV_KHR_no_integer_wrap_decoration", "SPV_KHR_non_semantic_info")
+# Only our own platform can hand a kernel the descriptor that an emulated image needs.
+_IMAGES = "ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer"
 _EXTENSION_VERSIONS = {"cl_khr_integer_dot_product": (2, 0)}
 
 
-def spirv_capabilities() -> list[str]:
-    named = translated.CAPABILITIES | {Capability.by_name[name].name for name in _EMULATED.split()}
-    return sorted({implied for name in named for implied in with_implied(name)})
-
-
-def spirv_extensions() -> list[str]:
-    enabling = (name for each in _EMULATED.split() for name in Capability.by_name[each].extensions)
-    return sorted({*translated.EXTENSIONS, *enabling})
+def taken_by(env: Environment) -> tuple[list[str], list[str], list[int]]:
+    """The answers of cl_khr_spirv_queries, for a device that modules are fitted to."""
+    met = (names for names, needs in _GIVEN.items() if env.capabilities.issuperset(needs.split()))
+    given = [Capability.by_name[name] for names in met for name in names.split()]
+    extensions = env.extensions.union(_GIVEN_EXTENSIONS, *(each.extensions for each in given))
+    names = env.capabilities.union(*(with_implied(each.name) for each in given))
+    sets = env.instruction_sets | translated.INSTRUCTION_SETS  # those for debugging are dropped
+    return sorted(sets), sorted(extensions), sorted({int(Capability.by_name[name]) for name in names})
 
 
 def _versioned(names: Iterable[str], usual: tuple[int, int]) -> str:
@@ -111,7 +121,9 @@ def _formats() -> Iterator[str]:
 
 
 def c_tables() -> str:
-    extensions = EXTENSIONS + API_EXTENSIONS
+    extensions, own = EXTENSIONS + API_EXTENSIONS, translated.ENVIRONMENT
+    implied = frozenset().union(*map(with_implied, [*own.capabilities, *_IMAGES.split()]))
+    sets, spirv_extensions, capabilities = taken_by(replace(own, capabilities=implied))
     macros = {
         "ANYSPV_VERSION": json.dumps(__version__),
         "EXTENSIONS": json.dumps(" ".join(extensions)),
@@ -119,9 +131,11 @@ def c_tables() -> str:
         "VERSIONED_FEATURES": _versioned(FEATURES, (3, 0)),
         "ILS": json.dumps(" ".join(f"SPIR-V_{major}.{minor}" for major, minor in VERSIONS)),
         "VERSIONED_ILS": ", ".join(_versioned(["SPIR-V"], version) for version in VERSIONS),
-        "SPIRV_INSTRUCTION_SETS": ", ".join(map(json.dumps, sorted(translated.INSTRUCTION_SETS))),
-        "SPIRV_EXTENSIONS": ", ".join(map(json.dumps, spirv_extensions())),
-        "SPIRV_CAPABILITIES": ", ".join(str(int(Capability.by_name[name])) for name in spirv_capabilities()),
+        "SPIRV_INSTRUCTION_SETS": ", ".join(map(json.dumps, sets)),
+        "SPIRV_EXTENSIONS": ", ".join(map(json.dumps, spirv_extensions)),
+        "SPIRV_CAPABILITIES": ", ".join(map(str, capabilities)),
+        "DRIVER_QUERIES": ", ".join(str(int(info)) for info in Info),
+        "POCL_SETTING": json.dumps(POCL_REMAT),
         "IMAGE_FORMATS": ", ".join(_formats()),
         "MAX_WORK_GROUP_SIZE": LIMITS.max_work_group_size,
         "MAX_LOCAL_BYTES": LIMITS.local_memory_bytes,

@@ -15,11 +15,12 @@ from pathlib import Path
 from anyspv import cache
 from anyspv.errors import DeviceError
 from anyspv.files import FileError, write_file
-from anyspv.libraries import OPENCL_LIBRARY
+from anyspv.libraries import LAYER_LIBRARY, OPENCL_LIBRARY
 
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 _SYSTEM_HOME = Path("/usr/local/lib/anyspv")
 _ICD, _COMMAND = "anyspv.icd", "server"
+_LIBRARIES = (OPENCL_LIBRARY, LAYER_LIBRARY)
 _START = "import sys; sys.path[:] = sys.argv[1:]; from anyspv.server.serving import serve; serve()"
 # site runs a line of a .pth file that starts with import.
 _ADD_TO_LOADER = (
@@ -37,33 +38,37 @@ def _server_command() -> bytes:
 
 
 def _furnish(home: Path) -> Path:
-    """Returns the link to the library. Several processes may do this at once."""
+    """Returns the link to the platform's library. Several processes may do this at once."""
     if not OPENCL_LIBRARY.exists():
         raise DeviceError("its library was not built", place="the OpenCL platform", remedy="install anyspv on Linux")
     home.mkdir(parents=True, exist_ok=True)
     write_file(home / _COMMAND, _server_command())
-    link, fresh = home / OPENCL_LIBRARY.name, home / f"link-{os.getpid()}"
-    fresh.symlink_to(OPENCL_LIBRARY.resolve())
-    fresh.replace(link)
-    return link
+    for library in _LIBRARIES:
+        (fresh := home / f"link-{os.getpid()}").symlink_to(library.resolve())
+        fresh.replace(home / library.name)
+    return home / OPENCL_LIBRARY.name
 
 
-def vendors_folder() -> Path:
-    """For OCL_ICD_VENDORS: it lists this platform alone. It outlives the command, as a program's children may."""
-    name = f"platform-{hashlib.sha256(_server_command()).hexdigest()[:16]}"
+def vendors_folder(driver: str = "") -> Path:
+    """For OCL_ICD_VENDORS: it lists our platform alone, or else the library `driver`. The layer is there too.
+
+    It outlives the command, as a program's children may.
+    """
+    name = f"platform-{hashlib.sha256(_server_command() + os.fsencode(driver)).hexdigest()[:16]}"
     with contextlib.suppress(OSError, FileError):
         if root := cache.folder():
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             cache.require_private(root.stat())
-            return _listing(root.absolute() / name)
+            return _listing(root.absolute() / name, driver)
     # Without a cache, as in a container whose home is read-only.
     (root := Path(tempfile.gettempdir(), f"anyspv-{os.getuid()}")).mkdir(mode=0o700, exist_ok=True)
     cache.require_private(root.lstat())
-    return _listing(root / name)
+    return _listing(root / name, driver)
 
 
-def _listing(home: Path) -> Path:
-    write_file(home / _ICD, os.fsencode(_furnish(home)) + b"\n")
+def _listing(home: Path, driver: str) -> Path:
+    own = _furnish(home)
+    write_file(home / _ICD, os.fsencode(driver or own) + b"\n")
     return home
 
 
@@ -77,7 +82,8 @@ def _places(system: bool) -> tuple[Path, Path]:
     return packages / "anyspv-platform", packages / "anyspv-platform.pth"
 
 
-def register(system: bool) -> Path:
+def register(system: bool) -> tuple[Path, Path]:
+    """The file that was written, and the layer's library."""
     home, notice = _places(system)
     missing = [folder for folder in {*home.parents, *notice.parents} if not folder.exists()]
     link = _furnish(home)
@@ -85,7 +91,7 @@ def register(system: bool) -> Path:
         write_file(home / "made", b"".join(os.fsencode(folder) + b"\0" for folder in sorted(missing, reverse=True)))
     notice.parent.mkdir(parents=True, exist_ok=True)
     write_file(notice, os.fsencode(link) + b"\n" if system else _ADD_TO_LOADER.format(str(link)).encode())
-    return notice
+    return notice, home / LAYER_LIBRARY.name
 
 
 def unregister(system: bool) -> Path | None:
@@ -93,7 +99,7 @@ def unregister(system: bool) -> Path | None:
     home, notice = _places(system)
     was_there, record = notice.exists(), home / "made"
     made = record.read_bytes().split(b"\0")[:-1] if record.exists() else []
-    for path in (notice, record, home / _COMMAND, home / OPENCL_LIBRARY.name):
+    for path in (notice, record, home / _COMMAND, *(home / library.name for library in _LIBRARIES)):
         path.unlink(missing_ok=True)
     for folder in (os.fsencode(home), *made):
         with contextlib.suppress(OSError):  # it is gone, or holds something of someone else's

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from anyspv.adapters.cpu import environment
+from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError, InvalidModuleError
 from anyspv.llvm.opencl_c import compile_opencl
 from anyspv.llvm.opencl_c.clang import HEADERS
@@ -90,10 +91,15 @@ def _value(constant: SpecConstant, data: bytes) -> int | float:
     return any(data) if constant.type.kind == "bool" else int.from_bytes(data, "little")
 
 
-def compile_spirv(spirv: bytes, given: str, constants: Mapping[int, bytes]) -> Binary:
-    module, uniform = module_of(spirv), _asks_for_uniform(parse_options(given))
+def with_constants(spirv: bytes, constants: Mapping[int, bytes], env: Environment) -> Module:
+    """And with the function variants that suit `env`."""
+    module = module_of(spirv)
     spec = {c.spec_id: _value(c, constants[c.spec_id]) for c in module.spec_constants if c.spec_id in constants}
-    module = specialized(module, Selector.of(environment()), spec, defaults=True)
+    return specialized(module, Selector.of(env), spec, defaults=True)
+
+
+def compile_spirv(spirv: bytes, given: str, constants: Mapping[int, bytes]) -> Binary:
+    uniform, module = _asks_for_uniform(parse_options(given)), with_constants(spirv, constants, environment())
     return Binary(Stage.OBJECT, dict.fromkeys(module.kernels, Notes(uniform, "", [], [])), bytes(module))
 
 

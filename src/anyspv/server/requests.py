@@ -1,8 +1,9 @@
-"""Answer the requests of native/opencl/core/server.h. Each reply starts with an Outcome and a log."""
+"""Answer the requests of native/common/server.h. Each reply starts with an Outcome and a log."""
 
 import contextlib
 import json
 import os
+import struct
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 
@@ -55,11 +56,13 @@ def _compile_source(request: Reader) -> bytes:
         os.chdir("/")
 
 
+def _constants(request: Reader) -> dict[int, bytes]:
+    return {request.word(): request.data() for _ in _each(request)}
+
+
 def _compile_spirv(request: Reader) -> bytes:
     options, spirv = request.text(), request.data()
-    return _with_binary(
-        programs.compile_spirv(spirv, options, {request.word(): request.data() for _ in _each(request)})
-    )
+    return _with_binary(programs.compile_spirv(spirv, options, _constants(request)))
 
 
 def _link(request: Reader) -> bytes:
@@ -84,8 +87,25 @@ def _print(request: Reader) -> bytes:
     return _done(printing.render(request.data(), formats))
 
 
+def _describe_driver(request: Reader) -> bytes:
+    from anyspv.server.drivers import Driver
+    from anyspv.server.facts import taken_by
+
+    sets, extensions, capabilities = taken_by(Driver(request).environment)
+    return _done(len(sets), *sets, len(extensions), *extensions, struct.pack(f"{len(capabilities)}I", *capabilities))
+
+
+def _fit_to_drivers(request: Reader) -> bytes:
+    from anyspv.server.drivers import Driver, fitted_to
+
+    drivers = [Driver(request) for _ in _each(request)]
+    is_whole, options, spirv = bool(request.word()), request.text(), request.data()
+    return _done(drivers[0].options(options), fitted_to(drivers, spirv, _constants(request), is_whole))
+
+
 _REQUESTS: tuple[Callable[[Reader], bytes], ...] = (
     *(_inspect_spirv, _inspect_binary, _compile_source, _compile_spirv, _link, _describe, _form, _print),
+    *(_describe_driver, _fit_to_drivers),
 )
 
 

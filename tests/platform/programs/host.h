@@ -1,7 +1,7 @@
 // What the test programs share. Each is an ordinary OpenCL program, and exits with 1 at its first wrong result.
 #pragma once
 
-#include "opencl/registry.h"
+#include "common/registry.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

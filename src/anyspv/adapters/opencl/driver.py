@@ -18,6 +18,7 @@ from anyspv.adapters.opencl_common.facts import OWN_PLATFORM, DeviceInfo, correc
 from anyspv.adapters.opencl_common.installed import pip_drivers_visible, remedy_for_no_driver
 from anyspv.errors import DeviceError
 
+_GET_DEVICE_INFO = 3  # its place in a dispatch table
 _REMEDY = "use less memory, update the driver, or use the device cpu"
 
 
@@ -92,6 +93,15 @@ def listed() -> list[tuple[Target, cl.Device]]:
                     )
                 )
     return found
+
+
+def library_of(index: int) -> str:
+    """The file of a device's driver. By cl_khr_icd, a handle points to a table of the driver's functions."""
+    table = ctypes.cast(listed()[index][1].int_ptr, ctypes.POINTER(ctypes.POINTER(c_void_p)))[0]
+    found = (ctypes.c_char_p * 4)()  # a Dl_info
+    if not ctypes.CDLL(None).dladdr(c_void_p(table[_GET_DEVICE_INFO]), found):
+        raise DeviceError("its driver's library cannot be found", place=f"opencl:{index}", remedy="use OPENCL_LAYERS")
+    return os.fsdecode(found[0] or b"")
 
 
 def built(program: cl.Program, target: Target) -> cl.Program:

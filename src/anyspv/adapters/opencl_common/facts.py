@@ -49,7 +49,7 @@ _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
 POCL = "Portable Computing Language"
-_POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
+POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 # Known miscompilations by platform name, each of which has a retargeting rule.
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
@@ -95,7 +95,7 @@ class DeviceInfo:
         """Without a language version, Intel's runtime has no built-ins for generic pointers."""
         options = [f"-cl-std=CL{min(self.version[0], 3)}.0"] * (self.version >= (2, 0))
         # PoCL's cache goes by the options but not by the setting, and may hold code that was made without it.
-        return " ".join(options + [f"-D{_POCL_REMAT}=0"] * (platform == POCL))
+        return " ".join(options + [f"-D{POCL_REMAT}=0"] * (platform == POCL))
 
     @property
     def is_cpu(self) -> bool:
@@ -183,4 +183,4 @@ def correct_drivers() -> None:
 
     The setting must last, because PoCL compiles again at a launch.
     """
-    os.environ[_POCL_REMAT] = "0"
+    os.environ[POCL_REMAT] = "0"

@@ -14,22 +14,49 @@ SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as in a shell
 
 
+def _library_behind(name: str) -> str:
+    """That of the driver with this device; nothing for `cpu`."""
+    if name.strip().lower() == "cpu":
+        return ""
+    from anyspv.runtime.discovery import device
+
+    if name.partition(":")[0].strip().lower() not in ("cpu", "opencl"):
+        raise ArgumentError(
+            f"programs cannot run on {name[:80]!r}", place="--device", remedy="give cpu, or opencl:NAME"
+        )
+    if (chosen := device(name)).is_host:
+        return ""
+    from anyspv.adapters.opencl.driver import library_of
+
+    return library_of(chosen.index)
+
+
+def _settings_for(device: str) -> dict[str, str]:
+    from anyspv.libraries import LAYER_LIBRARY
+    from anyspv.server.installing import vendors_folder
+
+    settings = dict(os.environ)  # before any driver has changed them
+    folder = vendors_folder(driver := _library_behind(device))
+    settings |= dict.fromkeys(("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"), f"{folder}{os.sep}")
+    settings["ONEAPI_DEVICE_SELECTOR"] = "opencl:*"  # SYCL would choose a device of another interface
+    settings.pop("OCL_ICD_FILENAMES", None)  # its drivers would be listed too
+    if driver:  # the first layer is next to the driver
+        others = settings.get("OPENCL_LAYERS", "").split(os.pathsep)
+        kept = [path for path in others if path and not path.endswith(LAYER_LIBRARY.name)]
+        settings["OPENCL_LAYERS"] = os.pathsep.join([str(folder / LAYER_LIBRARY.name), *kept])
+    return settings
+
+
 def command(
     words: Annotated[list[str], typer.Argument(metavar="PROGRAM [ARG...]", help="Options after PROGRAM are its own.")],
-    device: Annotated[str, typer.Option("--device", metavar="NAME", help="The device that the program sees.")] = "cpu",
+    device: Annotated[str, typer.Option("--device", metavar="NAME", help="Or opencl:NAME, behind our layer.")] = "cpu",
     explain: Annotated[bool, typer.Option("--explain", help="Give the reason for each OpenCL error code.")] = False,
 ) -> None:
-    """Run a program that sees one OpenCL platform, anyspv, and exit with its status.
+    """Run a program that sees one OpenCL platform, anyspv or another, and exit with its status.
 
     Example: anyspv exec python my_pyopencl_script.py
     """
-    from anyspv.server.installing import vendors_folder
-
-    if device.strip().lower() not in ("cpu", "cpu:0"):
-        raise ArgumentError(f"programs cannot run on {device[:80]!r}", place="--device", remedy="leave it out, for cpu")
-    folder = f"{vendors_folder()}{os.sep}"
-    settings = os.environ | {"OCL_ICD_VENDORS": folder, "OPENCL_VENDOR_PATH": folder}
-    settings.pop("OCL_ICD_FILENAMES", None)  # its drivers would be listed too
+    settings = _settings_for(device)
     settings |= {"ANYSPV_EXPLAIN": "1"} if explain else {}
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the program would inherit that
         signal.signal(number, signal.SIG_DFL)

@@ -18,8 +18,14 @@ def command(
     from anyspv.server import installing
 
     try:
-        path = (installing.unregister if remove else installing.register)(system)
+        if remove:
+            print(f"removed {path}" if (path := installing.unregister(system)) else "it was not registered")
+        else:
+            print(
+                "wrote {}\nto fit SPIR-V to other drivers too, set OPENCL_LAYERS={}".format(
+                    *installing.register(system)
+                )
+            )
     except OSError as error:
         remedy = "run it as root" if system else "use a virtual environment, or `anyspv exec`"
         raise FileError(f"cannot change it: {error.strerror}", place=str(error.filename), remedy=remedy) from None
-    print(f"{'removed' if remove else 'wrote'} {path}" if path else "it was not registered")

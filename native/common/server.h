@@ -12,6 +12,8 @@ typedef enum {
     DESCRIBE,
     COMPILE_FORM,
     RENDER_PRINTED,
+    DESCRIBE_DRIVER,
+    FIT_TO_DRIVERS,
 } Request;
 
 typedef enum { DONE, FAILED, BAD_OPTIONS } Outcome;
