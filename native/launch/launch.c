@@ -167,7 +167,7 @@ static bool open_part(Launch *launch) {
     Word units = record->units[0] * record->units[1] * record->units[2];
     bool patient = form->last_ns < BRIEF_NS && units <= form->last_units;
     form->last_units = units;
-    return pool_open(&(Job){form->code, block, units, form->plan->stack_bytes, record->scratch_bytes}, patient);
+    return pool_open(&(Job){form->code, block, arguments->flushes, units, form->plan->stack_bytes, record->scratch_bytes}, patient);
 }
 
 static void note(Launch *launch, Word nanoseconds) {

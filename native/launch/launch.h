@@ -39,8 +39,9 @@ typedef struct {
     Word start, bytes;
 } Span;
 
-// A kernel's argument block. `places` has the offset of each local argument, then each integer's offset and size.
+// A kernel's mode and its argument block. `places` has the offset of each local argument, then each integer's offset and size.
 typedef struct {
+    Word flushes; // whether denormals count as 0
     Word bytes, local_alignment, local_count, integer_count, places[];
 } Arguments;
 

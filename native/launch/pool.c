@@ -108,7 +108,7 @@ static bool work(Word seat, Word *time, Word deadline) {
         Word first = atomic_fetch_add_explicit(&next_unit, batch, memory_order_relaxed), before = *time;
         if (first >= job.units) break;
         Word end = min_of(first + batch, job.units);
-        call_on_scratch(job.code, job.block, own, first, end);
+        call_on_scratch(job.code, job.block, own, first, end, job.flushes ? FLOATS_FLUSHED : FLOATS_USUAL);
         *time = now_ns();
         batch = batch << (*time - before < QUICK_BATCH_NS) >> (*time - before > SLOW_BATCH_NS);
         batch = max_of(min_of(batch, (job.units - end) / (2 * threads)), 1);

@@ -8,6 +8,7 @@ enum { BRIEF_NS = 20000 }; // about what waking another thread costs
 typedef struct {
     Code *code;
     const void *block;
+    bool flushes;
     Word units, stack_bytes, scratch_bytes; // each thread's stack lies just below its scratch
 } Job;
 

@@ -108,6 +108,10 @@ DIVERGENT = {
         BALLOT + "%_r = OpGroupNonUniformBallotFindMSB %int %int_3 %_b",
         lambda i: max((lane for lane, x in i.active.items() if x > 0), default=None),
     ),
+    "ballot-of-a-whole-sub-group": (
+        "%_b = OpCompositeConstruct %int4 %x %x %x %x\n%_r = OpGroupNonUniformBallotBitCount %int %int_3 Reduce %_b",
+        lambda i: (i.x % (1 << 32) * ((1 << 32) + 1) % (1 << i.size)).bit_count(),
+    ),
     "inverse-ballot": (BALLOT + truth("OpGroupNonUniformInverseBallot %bool %int_3 %_b"), lambda i: i.x > 0),
 }
 ROWS = UNIFORM | DIVERGENT

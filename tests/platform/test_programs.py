@@ -90,6 +90,15 @@ def test_arguments_are_described_as_on_another_driver(queue):
     assert ours.attributes == "vec_type_hint(uchar4)"
 
 
+@pytest.mark.parametrize(("options", "bits"), [("", 64), ("-cl-denorms-are-zero", 0)])
+def test_denormals_are_kept_unless_the_option_says_otherwise(queue, options, bits):
+    assert result(queue, built(queue, SET, f"-DVALUE=as_int(*a+as_float(64)) {options}")) == [bits]
+
+
+def test_careless_pointer_types_are_taken_as_by_other_drivers(queue):
+    assert result(queue, built(queue, "kernel void k(global int *a) { global char *c = a; c[1] = 1; }")) == [256]
+
+
 def test_each_program_has_variables_of_its_own(queue):
     source = "global int count = 5; global int *global at = &count; " + SET
     first, second = (built(queue, source, "-cl-std=CL3.0 -DVALUE=++*at") for _ in range(2))
@@ -132,7 +141,7 @@ def _damaged(data, chance):
             lambda: binaries.encode(binary._replace(spirv=damaged_bytes(binary.spirv, chance))),
             lambda: binaries.encode(binary._replace(spirv=damaged_instructions(anyspv.load(binary.spirv), chance))),
             lambda: binaries.encode(binary._replace(**{chance.choice(["stage", "notes"]): odd})),
-            lambda: binaries.encode(binary._replace(notes={"k": chance.choices([odd, ["int"]], k=4)})),
+            lambda: binaries.encode(binary._replace(notes={"k": chance.choices([odd, ["int"]], k=5)})),
         ]
     )()
 

@@ -26,8 +26,9 @@ class Notes(NamedTuple):
     """What OpenCL knows of a kernel, and SPIR-V does not."""
 
     uniform: bool  # whether its work-groups must divide the range
+    flushes: bool  # whether denormals count as 0
     attributes: str
-    types: list[str]  # of its parameters, as the source spells them; empty if there was no source
+    types: list[str]  # of its parameters, as the source spells them; empty if they are not to be told
     qualifiers: list[str]
 
 
@@ -42,8 +43,8 @@ def encode(binary: Binary) -> bytes:
     return _MAGIC + hashlib.sha256(body).digest() + body
 
 
-def _notes(uniform: Any, attributes: Any, types: Any, qualifiers: Any) -> Notes:
-    return Notes(bool(uniform), str(attributes), list(map(str, types)), list(map(str, qualifiers)))
+def _notes(uniform: Any, flushes: Any, attributes: Any, types: Any, qualifiers: Any) -> Notes:
+    return Notes(bool(uniform), bool(flushes), str(attributes), list(map(str, types)), list(map(str, qualifiers)))
 
 
 def decode(data: bytes) -> Binary:

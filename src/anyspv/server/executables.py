@@ -35,7 +35,7 @@ _KINDS = ("value", "buffer", "local", "image", "sampler")
 _SPACES = ("private", "global", "constant", "local")
 _ACCESS = (None, "read_only", "write_only", "read_write")
 _QUALIFIERS = ("const", "restrict", "volatile")
-_NO_NOTES = Notes(False, "", [], [])
+_NO_NOTES = Notes(False, False, "", [], [])
 
 
 def _space(parameter: Parameter) -> str:
@@ -112,7 +112,7 @@ class Executable:
         fitted, formats = specialiser.signature, specialiser.code.formats
         yield from (signature.name, notes.attributes, json.dumps(formats) if formats else "", notes.uniform)
         yield from (*(signature.required_local_size or (0, 0, 0)), signature.required_subgroup_size or 0)
-        yield from (self._local_bytes(fitted), KernelWords(fitted).arguments)
+        yield from (self._local_bytes(fitted), KernelWords(fitted, notes.flushes).arguments)
         pointers = [field.offset for field in argument_fields(fitted) if field.kind == "buffer"]
         yield from (len(pointers), *pointers, len(signature.parameters))
         for parameter in signature.parameters:

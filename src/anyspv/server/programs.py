@@ -12,7 +12,7 @@ from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError, InvalidModuleError
 from anyspv.llvm.opencl_c import compile_opencl
 from anyspv.llvm.opencl_c.clang import HEADERS
-from anyspv.llvm.opencl_c.options import VERSIONS, BuildOptions, parse_options
+from anyspv.llvm.opencl_c.options import VERSIONS, parse_options
 from anyspv.server.binaries import Binary, Notes, Stage
 from anyspv.spirv.constants import FLOAT_FORMATS, SpecConstant
 from anyspv.spirv.grammar import ExecutionMode
@@ -64,8 +64,10 @@ def _folder_of(headers: Sequence[tuple[str, bytes]]) -> Iterator[str]:
         yield folder
 
 
-def _asks_for_uniform(options: BuildOptions) -> bool:
-    return "-cl-uniform-work-group-size" in options.words
+def _modes(given: str, standard: str = "") -> tuple[bool, bool]:
+    """The first two of a kernel's Notes."""
+    is_old = bool(standard) and VERSIONS[standard] < 200
+    return is_old or "-cl-uniform-work-group-size" in given.split(), "-cl-denorms-are-zero" in given.split()
 
 
 def compile_source(text: bytes, given: str, headers: Sequence[tuple[str, bytes]]) -> tuple[Binary, str]:
@@ -76,10 +78,11 @@ def compile_source(text: bytes, given: str, headers: Sequence[tuple[str, bytes]]
         if folder:
             options = options._replace(words=(f"-I{folder}", *options.words), folders=(folder, *options.folders))
         module, warnings = compile_opencl(text.rstrip(b"\0"), "<source>", options, environment())
-    uniform = _asks_for_uniform(options) or VERSIONS[options.standard] < 200
-    types, qualifiers = recorded_lists(module, "type"), recorded_lists(module, "type_qual")
+    # The specification asks for the option. Programs count on drivers that also tell when there are no options.
+    tells, modes = not given.strip() or "-cl-kernel-arg-info" in given.split(), _modes(given, options.standard)
+    types, qualifiers = (recorded_lists(module, key) if tells else {} for key in ("type", "type_qual"))
     notes = {
-        name: Notes(uniform, " ".join(_attributes(module, own)), types.get(name, []), qualifiers.get(name, []))
+        name: Notes(*modes, " ".join(_attributes(module, own)), types.get(name, []), qualifiers.get(name, []))
         for name, own in module.kernels.items()
     }
     return Binary(Stage.OBJECT, notes, bytes(module)), warnings
@@ -99,8 +102,9 @@ def with_constants(spirv: bytes, constants: Mapping[int, bytes], env: Environmen
 
 
 def compile_spirv(spirv: bytes, given: str, constants: Mapping[int, bytes]) -> Binary:
-    uniform, module = _asks_for_uniform(parse_options(given)), with_constants(spirv, constants, environment())
-    return Binary(Stage.OBJECT, dict.fromkeys(module.kernels, Notes(uniform, "", [], [])), bytes(module))
+    parse_options(given)
+    module = with_constants(spirv, constants, environment())
+    return Binary(Stage.OBJECT, dict.fromkeys(module.kernels, Notes(*_modes(given), "", [], [])), bytes(module))
 
 
 def link(inputs: Sequence[Binary], given: str) -> Binary:

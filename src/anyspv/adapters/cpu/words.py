@@ -39,13 +39,13 @@ def named_facts(keys: Sequence[str | int], words: Sequence[int]) -> Facts:
 class KernelWords:
     """`arguments` describes a kernel to a Launcher, and `keys` names the facts of its launches."""
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, flushes: bool = False) -> None:
         numbers = (field for field in sorted(argument_fields(signature)) if field.kind == "number")
         integers = [field for field in numbers if field.type in ("i8", "i16", "i32", "i64")]
         local = [parameter.offset for parameter in signature.parameters if parameter.kind == "local"]
         places = [*local, *(word for field in integers for word in (field.offset, field.size))]
         self.block_bytes = record_start(signature)
-        self.arguments = packed([self.block_bytes, SCRATCH_ALIGNMENT, len(local), len(integers), *places])
+        self.arguments = packed([flushes, self.block_bytes, SCRATCH_ALIGNMENT, len(local), len(integers), *places])
         self.keys: list[str | int] = [*RANGE_WORDS, *FLAGS, *(field.offset for field in integers)]
 
     def plan(self, number: int, code: bytes, plan: Plan, assumed: Facts, payback_seconds: float) -> bytes:

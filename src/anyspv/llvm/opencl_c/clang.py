@@ -18,6 +18,7 @@ _FIXED = (
     *("-x", "cl", "--target=spir64", "-emit-llvm", "-O2", "-fno-discard-value-names", "-fdebug-compilation-dir=."),
     *("-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "-include", os.path.join(HEADERS, "language.h")),
     "-nostdlibinc",
+    *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),  # as in the clang of most drivers
 )
 _LAST = ("-fno-color-diagnostics", "-fno-crash-diagnostics", "-o", "-")
 # These would change the result behind the cache's back.
