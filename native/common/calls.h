@@ -49,6 +49,11 @@ cl_int answer_text(const char *text, QUERY); // null counts as empty
 #define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
 
 typedef struct {
+    const cl_device_id *items;
+    cl_uint count;
+} Devices;
+
+typedef struct {
     const char *name;
     void *function;
 } Named;

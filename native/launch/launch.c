@@ -159,7 +159,8 @@ static bool open_part(Launch *launch) {
     Record *record = (Record *)(void *)(block + arguments->bytes);
     range_facts(&launch->range, launch->part, launch->facts);
     memcpy(record->range, launch->facts, sizeof record->range);
-    divide(form->plan, local_end, threads_in_pool(), record);
+    Word threads = launch->most_threads ? min_of(launch->most_threads, threads_in_pool()) : threads_in_pool();
+    divide(form->plan, local_end, threads, record);
     record->program_data = launch->program_data;
     record->print_buffer = launch->print_buffer;
     if (launch->extra_count) memcpy(record + 1, launch->extra, launch->extra_count * sizeof(Word));
@@ -167,7 +168,9 @@ static bool open_part(Launch *launch) {
     Word units = record->units[0] * record->units[1] * record->units[2];
     bool patient = form->last_ns < BRIEF_NS && units <= form->last_units;
     form->last_units = units;
-    return pool_open(&(Job){form->code, block, arguments->flushes, units, form->plan->stack_bytes, record->scratch_bytes}, patient);
+    return pool_open(
+        &(Job){form->code, block, arguments->flushes, threads, units, form->plan->stack_bytes, record->scratch_bytes},
+        patient);
 }
 
 static void note(Launch *launch, Word nanoseconds) {

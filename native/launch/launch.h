@@ -39,7 +39,8 @@ typedef struct {
     Word start, bytes;
 } Span;
 
-// A kernel's mode and its argument block. `places` has the offset of each local argument, then each integer's offset and size.
+// A kernel's mode and its argument block. `places` has the offset of each local argument, then each integer's offset
+// and size.
 typedef struct {
     Word flushes; // whether denormals count as 0
     Word bytes, local_alignment, local_count, integer_count, places[];
@@ -66,6 +67,7 @@ typedef struct {
     Word *facts; // room for the facts, and then for whether each is known
 
     // The rest starts as zeros.
+    Word most_threads;        // unless the caller limits them
     Word nanoseconds, latest; // the time so far, and the number of the form that ran last
     Word disjoint, planned, running, part;
     Form *forms[MAX_PARTS];

@@ -111,7 +111,7 @@ static bool work(Word seat, Word *time, Word deadline) {
         call_on_scratch(job.code, job.block, own, first, end, job.flushes ? FLOATS_FLUSHED : FLOATS_USUAL);
         *time = now_ns();
         batch = batch << (*time - before < QUICK_BATCH_NS) >> (*time - before > SLOW_BATCH_NS);
-        batch = max_of(min_of(batch, (job.units - end) / (2 * threads)), 1);
+        batch = max_of(min_of(batch, (job.units - end) / (2 * job.threads)), 1);
         if (*time > deadline && end < job.units) return false;
     }
     return true;
@@ -131,7 +131,7 @@ static void *help(void *nothing) {
     for (Word seat = ++seats_taken;;) {
         Word seen = invitations, time = now_ns();
         busy++;
-        if (is_open) work(seat, &time, UINT64_MAX);
+        if (is_open && seat < job.threads) work(seat, &time, UINT64_MAX);
         busy--;
         await_invitation(seen);
     }
@@ -142,7 +142,7 @@ static void *help(void *nothing) {
 static void invite(void) {
     is_shared = is_open = true;
     invitations++;
-    while (helpers < threads - 1 && start_thread(help, NULL)) helpers++;
+    while (helpers < job.threads - 1 && start_thread(help, NULL)) helpers++;
     if (!sleepers) return;
     pthread_mutex_lock(&mutex);
     pthread_mutex_unlock(&mutex);

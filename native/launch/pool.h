@@ -9,7 +9,7 @@ typedef struct {
     Code *code;
     const void *block;
     bool flushes;
-    Word units, stack_bytes, scratch_bytes; // each thread's stack lies just below its scratch
+    Word threads, units, stack_bytes, scratch_bytes; // each thread's stack lies just below its scratch
 } Job;
 
 // One job runs at a time. The functions after these need the pool; any thread may give it back.

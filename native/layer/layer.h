@@ -7,8 +7,9 @@
 // The places in cl_khr_icd's table of the functions that the layer replaces, and of those that it only calls.
 #define REPLACED(X)                                                                                                    \
     X(clGetDeviceInfo, 3)                                                                                              \
-    X(clRetainProgram, 28) X(clReleaseProgram, 29) X(clBuildProgram, 30) X(clGetProgramInfo, 32)                       \
-        X(clGetProgramBuildInfo, 33) X(clCreateKernel, 34) X(clCreateKernelsInProgram, 35) X(clGetKernelInfo, 39)      \
+    X(clRetainProgram, 28)                                                                                             \
+    X(clReleaseProgram, 29) X(clBuildProgram, 30) X(clGetProgramInfo, 32) X(clGetProgramBuildInfo, 33)                 \
+        X(clCreateKernel, 34) X(clCreateKernelsInProgram, 35) X(clGetKernelInfo, 39)                                   \
             X(clGetExtensionFunctionAddress, 65) X(clCompileProgram, 98) X(clLinkProgram, 99)                          \
                 X(clGetExtensionFunctionAddressForPlatform, 107) X(clCreateProgramWithIL, 138)                         \
                     X(clSetProgramSpecializationConstant, 145)
@@ -19,11 +20,6 @@
 extern struct Next {
     REPLACED(MEMBER) CALLED(MEMBER)
 } next;
-
-typedef struct {
-    cl_device_id *items;
-    cl_uint count;
-} Devices;
 
 // Empty if it is no context. The caller frees the items.
 Devices devices_of(cl_context context);

@@ -206,7 +206,7 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
                       Notify *notify, void *data) {
     Module *module = module_of(program);
     if (!module) return next.clBuildProgram(program, count, devices, options, notify, data);
-    return build_module(module, (Devices){(cl_device_id *)devices, count}, options, true, notify, data);
+    return build_module(module, (Devices){devices, count}, options, true, notify, data);
 }
 
 cl_int clCompileProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
@@ -215,7 +215,7 @@ cl_int clCompileProgram(cl_program program, cl_uint count, const cl_device_id *d
     Module *module = module_of(program);
     if (!module)
         return next.clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data);
-    return build_module(module, (Devices){(cl_device_id *)devices, count}, options, false, notify, data);
+    return build_module(module, (Devices){devices, count}, options, false, notify, data);
 }
 
 cl_program clLinkProgram(cl_context context, cl_uint device_count, const cl_device_id *devices, const char *options,

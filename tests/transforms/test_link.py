@@ -3,10 +3,10 @@ import pytest
 from support.devices import device_fixture
 from support.kernels import kernel, kernel_text
 from support.linking import opcodes, trace, unit, unit_text
-from support.outside import PORTABILITY, YARDSTICK, compile_opencl, spirv_val
+from support.outside import YARDSTICK, compile_opencl, spirv_val
 
 import anyspv
-from anyspv import ArgumentError, InvalidModuleError, UnsupportedError, link
+from anyspv import ArgumentError, InvalidModuleError, link
 from anyspv.spirv.assembler import assemble
 
 device = device_fixture(["cpu", "opencl:intel", "opencl:portable"])
@@ -67,7 +67,6 @@ def test_results_are_valid(modules, expected):
             r"uses 'f' as long\(global long\*\), and odd.spv has void\(global long\*\)",
             id="another-signature",
         ),
-        pytest.param([PORTABILITY / "variants/linked.spv", V], UnsupportedError, "variants already", id="multi-target"),
         pytest.param(
             [MAIN, assemble(unit_text({"v": (2,)}).replace("Physical64", "Physical32"))],
             anyspv.Error,

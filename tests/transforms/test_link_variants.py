@@ -322,3 +322,42 @@ def test_the_manuals_example_agrees_with_its_base_and_with_double_precision():
         anyspv.build(on(linked, name))["horner"](y, x, coefficients, 6, global_size=64)
     assert np.array_equal(*results)
     assert np.allclose(results[0], (x.astype(float) - 1) ** 5, rtol=1e-3, atol=0)
+
+
+def _random_variants(chance, names, label):
+    chosen = chance.sample(sorted(CONDITIONS), chance.randint(0, 3))
+    parts = [{name: (chance.randint(4, 9),) for name in chance.sample(names, chance.randint(1, 2))} for _ in chosen]
+    return [(unit(f"{label}{n}", part), when) for n, (part, when) in enumerate(zip(parts, chosen, strict=True))]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_linking_again_gives_each_device_the_link_of_what_it_gets(seed):
+    chance = random.Random(seed)
+    first = link(unit("a", {"f": (2,), "v": (3,)}), variants=_random_variants(chance, ["f", "v"], "a"))
+    second = link(unit("b", {"g": (2,), "w": (3,)}), variants=_random_variants(chance, ["g", "w"], "b"))
+    main, added = unit("main", {"main": (1, "f", "v", "g", "w")}), _random_variants(chance, ["f", "g"], "c")
+    whole = link(main, first, second, variants=added)
+    for name in DEVICES:
+        spirv_val(own := on(whole, name))
+        assert trace(own) == trace(on(link(main, on(first, name), on(second, name), variants=added), name)), name
+
+
+def test_a_second_link_keeps_names_and_shares_code():
+    fast = link(unit("slow", {"f": (2, "g"), "g": (3,)}), variants={unit("fast", {"g": (4,)}): "x86_64 or arm64"})
+    whole = link(unit("main", {"main": (1, "f", "h"), "h": (5,)}), fast)
+    assert list_variants(whole)[0][:2] == ("fast.spv", "x86_64 or arm64")
+    assert [trace(on(whole, name)) for name in ("avx2", "sm90")] == [1244255, 1233255]
+    assert opcodes(whole).count("OpFunction") == 7  # h is there once
+
+
+def test_a_multi_target_module_can_be_a_variant():
+    inner = link(unit("any", {"f": (4,)}), variants={unit("wide", {"f": (5,)}): "x86_64+avx512f"})
+    whole = link(BASE, variants={inner: "x86_64"})
+    assert [trace(on(whole, name)) for name in ("avx512", "avx2", "arm")] == [1553, 1443, 1223]
+
+
+def test_spirv_links_module_takes_another_kernel():
+    whole, linked = link(SAMPLES / "linked.spv", BASE), anyspv.load(SAMPLES / "linked.spv")
+    for name in DEVICES:
+        assert set(on(whole, name).kernels) == {"main", *on(linked, name).kernels}
+        assert trace(on(whole, name)) == 1223

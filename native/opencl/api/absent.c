@@ -3,12 +3,6 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-cl_int clCreateSubDevices(cl_device_id device, const cl_device_partition_property *properties, cl_uint room,
-                          cl_device_id *devices, cl_uint *count) {
-    TRY(check_device(device));
-    return REFUSE(CL_INVALID_VALUE, "the device cannot be partitioned");
-}
-
 cl_int clSetDefaultDeviceCommandQueue(cl_context context, cl_device_id device, cl_command_queue queue) {
     TRY(check(context, CONTEXT));
     return REFUSE(CL_INVALID_OPERATION, "the device has no queues of its own");
@@ -26,7 +20,7 @@ cl_int clGetPipeInfo(cl_mem pipe, cl_pipe_info name, QUERY) { return REFUSE(CL_I
 cl_program clCreateProgramWithBuiltInKernels(cl_context context, cl_uint count, const cl_device_id *devices,
                                              const char *names, cl_int *errcode) {
     cl_int status = check(context, CONTEXT);
-    if (!status) status = check_devices(count, devices);
+    if (!status) status = check_devices(context->devices, (Devices){devices, count});
     report(errcode, status ? status : REFUSE(CL_INVALID_VALUE, "the device has no built-in kernels"));
     return NULL;
 }

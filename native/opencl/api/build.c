@@ -8,9 +8,9 @@
 
 typedef void Notify(cl_program program, void *data);
 
-static cl_int check_request(cl_uint count, const cl_device_id *devices, Notify *notify, void *data) {
+static cl_int check_request(Devices known, Devices given, Notify *notify, void *data) {
     REQUIRE(notify || !data, CL_INVALID_VALUE, "there is data for a callback, but no callback");
-    return check_devices(count, devices);
+    return check_devices(known, given);
 }
 
 static cl_int begin(cl_program program) {
@@ -28,7 +28,7 @@ static bool can_compile(cl_program program) { return program->source.data || pro
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                       Notify *notify, void *data) {
     TRY(check(program, PROGRAM));
-    TRY(check_request(count, devices, notify, data));
+    TRY(check_request(program->devices, (Devices){devices, count}, notify, data));
     REQUIRE(!program->is_linked, CL_INVALID_OPERATION, "it is the result of a link");
     TRY(begin(program));
     Built built = {0};
@@ -45,7 +45,7 @@ cl_int clCompileProgram(cl_program program, cl_uint count, const cl_device_id *d
                         cl_uint header_count, const cl_program *headers, const char **names, Notify *notify,
                         void *data) {
     TRY(check(program, PROGRAM));
-    TRY(check_request(count, devices, notify, data));
+    TRY(check_request(program->devices, (Devices){devices, count}, notify, data));
     REQUIRE(!header_count == !headers && !header_count == !names, CL_INVALID_VALUE,
             "the headers do not fit their count");
     for (cl_uint n = 0; n < header_count; n++) {
@@ -62,9 +62,9 @@ cl_int clCompileProgram(cl_program program, cl_uint count, const cl_device_id *d
     return CL_SUCCESS;
 }
 
-static cl_int link_binaries(cl_context context, const char *options, cl_uint count, const Bytes *binaries,
-                            Notify *notify, void *data, cl_program *made) {
-    cl_program program = program_create(context);
+static cl_int link_binaries(cl_context context, Devices devices, const char *options, cl_uint count,
+                            const Bytes *binaries, Notify *notify, void *data, cl_program *made) {
+    cl_program program = program_create(context, devices);
     REQUIRE_MEMORY(program);
     program->is_linked = true;
     Built built = {0};
@@ -77,15 +77,15 @@ static cl_int link_binaries(cl_context context, const char *options, cl_uint cou
     return CL_SUCCESS;
 }
 
-static cl_int link_programs(cl_context context, const char *options, cl_uint count, const cl_program *inputs,
-                            Notify *notify, void *data, cl_program *made) {
+static cl_int link_programs(cl_context context, Devices devices, const char *options, cl_uint count,
+                            const cl_program *inputs, Notify *notify, void *data, cl_program *made) {
     REQUIRE(count && inputs, CL_INVALID_VALUE, "no program is given");
     for (cl_uint n = 0; n < count; n++) TRY(check(inputs[n], PROGRAM));
     Bytes *binaries = calloc(count, sizeof *binaries);
     REQUIRE_MEMORY(binaries);
     cl_uint used = 0;
     for (; used < count && program_use(inputs[used], LINKABLE); used++) binaries[used] = inputs[used]->built.binary;
-    cl_int status = used == count ? link_binaries(context, options, count, binaries, notify, data, made)
+    cl_int status = used == count ? link_binaries(context, devices, options, count, binaries, notify, data, made)
                                   : REFUSE(CL_INVALID_OPERATION, "a program is neither compiled nor a library");
     while (used) program_unuse(inputs[--used]);
     free(binaries);
@@ -96,7 +96,9 @@ cl_program clLinkProgram(cl_context context, cl_uint device_count, const cl_devi
                          cl_uint count, const cl_program *inputs, Notify *notify, void *data, cl_int *errcode) {
     cl_program program = NULL;
     cl_int status = check(context, CONTEXT);
-    if (!status) status = check_request(device_count, devices, notify, data);
-    report(errcode, status ? status : link_programs(context, options, count, inputs, notify, data, &program));
+    if (!status) status = check_request(context->devices, (Devices){devices, device_count}, notify, data);
+    report(errcode, status ? status
+                           : link_programs(context, (Devices){devices, device_count}, options, count, inputs, notify,
+                                           data, &program));
     return program;
 }

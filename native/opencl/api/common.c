@@ -13,14 +13,16 @@ cl_int check_order(const Order *order) {
     return CL_SUCCESS;
 }
 
-cl_int check_device(cl_device_id device) {
-    REQUIRE(device == &the_device, CL_INVALID_DEVICE, "it is not this platform's device");
+cl_int check_device(cl_device_id device) { return device == &the_device ? CL_SUCCESS : check(device, DEVICE); }
+
+cl_int check_among(Devices known, cl_device_id device) {
+    REQUIRE(devices_have(known, device), CL_INVALID_DEVICE, "it is no device of that context or program");
     return CL_SUCCESS;
 }
 
-cl_int check_devices(cl_uint count, const cl_device_id *devices) {
-    REQUIRE(!count == !devices, CL_INVALID_VALUE, "the list of devices does not fit its count");
-    for (cl_uint n = 0; n < count; n++) TRY(check_device(devices[n]));
+cl_int check_devices(Devices known, Devices given) {
+    REQUIRE(!given.count == !given.items, CL_INVALID_VALUE, "the list of devices does not fit its count");
+    for (cl_uint n = 0; n < given.count; n++) TRY(check_among(known, given.items[n]));
     return CL_SUCCESS;
 }
 

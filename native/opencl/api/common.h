@@ -16,8 +16,9 @@ enum {
 
 cl_int check_order(const Order *order);
 cl_int check_device(cl_device_id device);
-cl_int check_devices(cl_uint count, const cl_device_id *devices); // an empty list stands for all
-cl_int check_device_type(cl_device_type type);                    // whether ours is of it
+cl_int check_among(Devices known, cl_device_id device);
+cl_int check_devices(Devices known, Devices given); // an empty list stands for all
+cl_int check_device_type(cl_device_type type);      // whether ours is of it
 
 // False if the list repeats a name, or is longer than any valid one.
 bool take_properties(const void *list, Properties *properties);

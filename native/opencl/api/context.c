@@ -15,8 +15,10 @@ static cl_int take_context_properties(const cl_context_properties *list, Propert
     return CL_SUCCESS;
 }
 
+static void destroy_context(void *context) { devices_drop(((cl_context)context)->devices); }
+
 // `of_devices` is what came of checking those.
-static cl_int create(const cl_context_properties *list, cl_int of_devices, Notify *notify, void *data,
+static cl_int create(const cl_context_properties *list, Devices devices, cl_int of_devices, Notify *notify, void *data,
                      cl_context *made) {
     Properties properties;
     TRY(take_context_properties(list, &properties));
@@ -24,8 +26,11 @@ static cl_int create(const cl_context_properties *list, cl_int of_devices, Notif
     TRY(of_devices);
     if (!threads_wanted() && notify) notify("ANYSPV_THREADS is not a number from 1 to 1024", NULL, 0, data);
     REQUIRE(threads_wanted(), CL_DEVICE_NOT_AVAILABLE, "ANYSPV_THREADS is not a number from 1 to 1024");
-    *made = object_create(CONTEXT, NULL, NULL);
+    REQUIRE_MEMORY(devices_hold(devices, &devices));
+    *made = object_create(CONTEXT, NULL, destroy_context);
+    if (!*made) devices_drop(devices);
     REQUIRE_MEMORY(*made);
+    (*made)->devices = devices;
     (*made)->properties = properties;
     (*made)->notify = notify;
     (*made)->notify_data = data;
@@ -36,15 +41,17 @@ static cl_int create(const cl_context_properties *list, cl_int of_devices, Notif
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
                            Notify *notify, void *data, cl_int *errcode) {
     cl_context context = NULL;
-    cl_int of_devices = count ? check_devices(count, devices) : REFUSE(CL_INVALID_VALUE, "no device is given");
-    report(errcode, create(properties, of_devices, notify, data, &context));
+    cl_int of_devices = count && devices ? CL_SUCCESS : REFUSE(CL_INVALID_VALUE, "no device is given");
+    for (cl_uint n = 0; n < count && !of_devices; n++) of_devices = check_device(devices[n]);
+    report(errcode, create(properties, (Devices){devices, count}, of_devices, notify, data, &context));
     return context;
 }
 
 cl_context clCreateContextFromType(const cl_context_properties *properties, cl_device_type type, Notify *notify,
                                    void *data, cl_int *errcode) {
     cl_context context = NULL;
-    report(errcode, create(properties, check_device_type(type), notify, data, &context));
+    report(errcode, create(properties, (Devices){&(cl_device_id){&the_device}, 1}, check_device_type(type), notify,
+                           data, &context));
     return context;
 }
 
@@ -59,8 +66,9 @@ cl_int clGetContextInfo(cl_context context, cl_context_info name, QUERY) {
     TRY(check(context, CONTEXT));
     switch (name) {
         case CL_CONTEXT_REFERENCE_COUNT: return ANSWER(cl_uint, context->object.references);
-        case CL_CONTEXT_NUM_DEVICES: return ANSWER(cl_uint, 1);
-        case CL_CONTEXT_DEVICES: return ANSWER(cl_device_id, &the_device);
+        case CL_CONTEXT_NUM_DEVICES: return ANSWER(cl_uint, context->devices.count);
+        case CL_CONTEXT_DEVICES:
+            return ANSWER_BYTES((const void *)context->devices.items, context->devices.count * sizeof(cl_device_id));
         case CL_CONTEXT_PROPERTIES: return ANSWER_BYTES(context->properties.items, context->properties.bytes);
         default: return UNKNOWN_QUERY;
     }

@@ -67,7 +67,6 @@ static cl_int answer_identity(cl_device_info name, QUERY) {
         case CL_DEVICE_VERSION: return ANSWER_TEXT("OpenCL 3.0 anyspv");
         case CL_DEVICE_NUMERIC_VERSION: return ANSWER(cl_version, VERSION(3, 0));
         case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: return ANSWER_TEXT("v0000-01-01-00"); // none
-        case CL_DEVICE_MAX_COMPUTE_UNITS: return ANSWER(cl_uint, (cl_uint)threads_in_pool());
         case CL_DEVICE_MAX_CLOCK_FREQUENCY: return ANSWER(cl_uint, megahertz());
         case CL_DEVICE_EXTENSIONS: return ANSWER_TEXT(EXTENSIONS);
         case CL_DEVICE_EXTENSIONS_WITH_VERSION: return ANSWER(cl_name_version, VERSIONED_EXTENSIONS);
@@ -82,9 +81,7 @@ static cl_int answer_identity(cl_device_info name, QUERY) {
         case CL_DEVICE_SPIRV_EXTENSIONS_KHR: return ANSWER(char *const, SPIRV_EXTENSIONS);
         case CL_DEVICE_SPIRV_CAPABILITIES_KHR: return ANSWER(cl_uint, SPIRV_CAPABILITIES);
         case CL_DEVICE_BUILT_IN_KERNELS: return ANSWER_TEXT("");
-        case CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION:
-        case CL_DEVICE_PARTITION_TYPE: return ANSWER_BYTES(NULL, 0);
-        case CL_DEVICE_PARENT_DEVICE: return ANSWER(cl_device_id, NULL);
+        case CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION: return ANSWER_BYTES(NULL, 0);
         case CL_DEVICE_MAX_WORK_ITEM_SIZES:
             return ANSWER(size_t, MAX_WORK_GROUP_SIZE, MAX_WORK_GROUP_SIZE, MAX_WORK_GROUP_SIZE);
         case CL_DEVICE_SUB_GROUP_SIZES_INTEL: return ANSWER(size_t, SUBGROUP_SIZES);
@@ -113,7 +110,6 @@ static const struct {
     U32(CL_DEVICE_AVAILABLE, CL_TRUE),
     U32(CL_DEVICE_COMPILER_AVAILABLE, CL_TRUE),
     U32(CL_DEVICE_LINKER_AVAILABLE, CL_TRUE),
-    U32(CL_DEVICE_REFERENCE_COUNT, 1),
     U32(CL_DEVICE_ADDRESS_BITS, 64),
     U32(CL_DEVICE_ENDIAN_LITTLE, CL_TRUE),
     U32(CL_DEVICE_ERROR_CORRECTION_SUPPORT, CL_FALSE),
@@ -188,9 +184,7 @@ static const struct {
     U32(CL_DEVICE_IMAGE_PITCH_ALIGNMENT, 1),
     U32(CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT, 1),
 
-    // It has no sub-devices, no pipes and no queues of its own.
-    U32(CL_DEVICE_PARTITION_MAX_SUB_DEVICES, 0),
-    U64(CL_DEVICE_PARTITION_PROPERTIES, 0),
+    // It has no affinity domains, no pipes and no queues of its own.
     U64(CL_DEVICE_PARTITION_AFFINITY_DOMAIN, 0),
     U32(CL_DEVICE_PIPE_SUPPORT, CL_FALSE),
     U32(CL_DEVICE_MAX_PIPE_ARGS, 0),
@@ -209,5 +203,17 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, QUERY) {
     for (size_t n = 0; n < COUNT(NUMBERS); n++) {
         if (NUMBERS[n].name == name) return ANSWER_BYTES(&NUMBERS[n].number, NUMBERS[n].size); // little-endian
     }
-    return answer_identity(name, room, value, size_ret);
+    cl_uint units = device_units(device);
+    switch (name) {
+        case CL_DEVICE_REFERENCE_COUNT: return ANSWER(cl_uint, device->parent ? device->object.references : 1);
+        case CL_DEVICE_PARENT_DEVICE: return ANSWER(cl_device_id, device->parent);
+        case CL_DEVICE_MAX_COMPUTE_UNITS: return ANSWER(cl_uint, units);
+        case CL_DEVICE_PARTITION_MAX_SUB_DEVICES: return ANSWER(cl_uint, units > 1 ? units : 0);
+        case CL_DEVICE_PARTITION_TYPE: return ANSWER_BYTES(device->partition, device->partition_bytes);
+        case CL_DEVICE_PARTITION_PROPERTIES:
+            return units > 1 ? ANSWER(cl_device_partition_property, CL_DEVICE_PARTITION_EQUALLY,
+                                      CL_DEVICE_PARTITION_BY_COUNTS)
+                             : ANSWER(cl_device_partition_property, 0);
+        default: return answer_identity(name, room, value, size_ret);
+    }
 }

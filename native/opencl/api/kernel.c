@@ -82,7 +82,8 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info na
     TRY(check(kernel, KERNEL));
     REQUIRE(index < kernel->code->parameter_count, CL_INVALID_ARG_INDEX, "the kernel has no such parameter");
     const Parameter *parameter = &kernel->code->parameters[index];
-    REQUIRE(*parameter->type_name, CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "it was not built from source with -cl-kernel-arg-info");
+    REQUIRE(*parameter->type_name, CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "it was not built from source with -cl-kernel-arg-info");
     switch (name) {
         case CL_KERNEL_ARG_ADDRESS_QUALIFIER: return ANSWER(cl_uint, SPACES[parameter->space]);
         case CL_KERNEL_ARG_ACCESS_QUALIFIER: return ANSWER(cl_uint, ACCESSES[parameter->access]);

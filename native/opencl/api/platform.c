@@ -46,9 +46,6 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room
     return CL_SUCCESS;
 }
 
-cl_int clRetainDevice(cl_device_id device) { return check_device(device); }
-cl_int clReleaseDevice(cl_device_id device) { return check_device(device); }
-
 cl_int clGetHostTimer(cl_device_id device, cl_ulong *host) { return clGetDeviceAndHostTimer(device, host, host); }
 
 cl_int clGetDeviceAndHostTimer(cl_device_id device, cl_ulong *on_device, cl_ulong *host) {

@@ -17,7 +17,7 @@ static cl_int from_source(cl_context context, cl_uint count, const char **string
     for (cl_uint n = 0; text && n < count; n++) { // programs count a string's NUL in its length
         end = mempcpy(end, strings[n], lengths && lengths[n] ? strnlen(strings[n], lengths[n]) : strlen(strings[n]));
     }
-    *made = text ? program_create(context) : NULL;
+    *made = text ? program_create(context, (Devices){0}) : NULL;
     if (!*made) free(text);
     REQUIRE_MEMORY(*made);
     (*made)->source = (Bytes){text, (size_t)(end - text)};
@@ -31,9 +31,9 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
     return program;
 }
 
-static cl_int from_bytes(cl_context context, Bytes bytes, bool is_spirv, cl_program *made) {
+static cl_int from_bytes(cl_context context, Devices devices, Bytes bytes, bool is_spirv, cl_program *made) {
     REQUIRE(bytes.data && bytes.size, CL_INVALID_VALUE, "the program's bytes are null or empty");
-    cl_program program = program_create(context);
+    cl_program program = program_create(context, devices);
     REQUIRE_MEMORY(program);
     if ((is_spirv ? program_take_spirv : program_take_binary)(program, bytes)) {
         *made = program;
@@ -47,7 +47,7 @@ static cl_int from_bytes(cl_context context, Bytes bytes, bool is_spirv, cl_prog
 cl_program clCreateProgramWithIL(cl_context context, const void *spirv, size_t length, cl_int *errcode) {
     cl_program program = NULL;
     cl_int status = check(context, CONTEXT);
-    report(errcode, status ? status : from_bytes(context, (Bytes){spirv, length}, true, &program));
+    report(errcode, status ? status : from_bytes(context, (Devices){0}, (Bytes){spirv, length}, true, &program));
     return program;
 }
 
@@ -55,8 +55,14 @@ static cl_int from_binary(cl_context context, cl_uint count, const cl_device_id 
                           const unsigned char **binaries, cl_int *statuses, cl_program *made) {
     TRY(check(context, CONTEXT));
     REQUIRE(count && lengths && binaries, CL_INVALID_VALUE, "no binary is given");
-    TRY(check_devices(count, devices));
-    cl_int status = from_bytes(context, (Bytes){(const char *)*binaries, *lengths}, false, made);
+    TRY(check_devices(context->devices, (Devices){devices, count}));
+    for (cl_uint n = 1; n < count; n++) {
+        REQUIRE(binaries[n] && lengths[n], CL_INVALID_VALUE, "a binary is null or empty");
+        REQUIRE(*binaries && lengths[n] == *lengths && !memcmp(binaries[n], *binaries, *lengths), CL_INVALID_BINARY,
+                "the devices of one program need the same binary");
+    }
+    cl_int status =
+        from_bytes(context, (Devices){devices, count}, (Bytes){(const char *)*binaries, *lengths}, false, made);
     for (cl_uint n = 0; statuses && n < count; n++) statuses[n] = status;
     return status;
 }
@@ -93,21 +99,27 @@ static cl_int answer_names(const Executable *executable, QUERY) {
     return status;
 }
 
-static cl_int answer_binary(Bytes binary, QUERY) {
-    REQUIRE(!value || room >= sizeof(char *), CL_INVALID_VALUE, "there is no room for a pointer");
-    char *place = value ? *(char **)value : NULL;
-    if (place && binary.size) memcpy(place, binary.data, binary.size);
-    if (size_ret) *size_ret = sizeof(char *);
+// A size for each device, or a binary at each of the pointers.
+static cl_int answer_for_each(Bytes binary, cl_uint devices, cl_uint name, QUERY) {
+    REQUIRE(!value || room >= devices * sizeof(size_t), CL_INVALID_VALUE, "there is no room for each device");
+    for (cl_uint n = 0; value && n < devices; n++) {
+        if (name == CL_PROGRAM_BINARY_SIZES) {
+            ((size_t *)value)[n] = binary.size;
+        } else if (((char **)value)[n] && binary.size) {
+            memcpy(((char **)value)[n], binary.data, binary.size);
+        }
+    }
+    if (size_ret) *size_ret = devices * sizeof(size_t);
     return CL_SUCCESS;
 }
 
-static cl_int answer_built(const Built *built, cl_uint name, QUERY) {
+static cl_int answer_built(const Built *built, cl_uint devices, cl_uint name, QUERY) {
     const Executable *executable = built->executable;
     REQUIRE(executable || (name != CL_PROGRAM_NUM_KERNELS && name != CL_PROGRAM_KERNEL_NAMES),
             CL_INVALID_PROGRAM_EXECUTABLE, "it has not been built");
     switch (name) {
-        case CL_PROGRAM_BINARY_SIZES: return ANSWER(size_t, built->binary.size);
-        case CL_PROGRAM_BINARIES: return answer_binary(built->binary, room, value, size_ret);
+        case CL_PROGRAM_BINARY_SIZES:
+        case CL_PROGRAM_BINARIES: return answer_for_each(built->binary, devices, name, room, value, size_ret);
         case CL_PROGRAM_NUM_KERNELS: return ANSWER(size_t, executable->kernel_count);
         case CL_PROGRAM_KERNEL_NAMES: return answer_names(executable, room, value, size_ret);
         case CL_PROGRAM_BUILD_STATUS: return ANSWER(cl_build_status, built->status);
@@ -121,7 +133,7 @@ static cl_int answer_built(const Built *built, cl_uint name, QUERY) {
 // Another thread may be building it.
 static cl_int answer_locked(cl_program program, cl_uint name, QUERY) {
     lock_objects();
-    cl_int status = answer_built(&program->built, name, room, value, size_ret);
+    cl_int status = answer_built(&program->built, program->devices.count, name, room, value, size_ret);
     unlock_objects();
     return status;
 }
@@ -131,8 +143,9 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info name, QUERY) {
     switch (name) {
         case CL_PROGRAM_REFERENCE_COUNT: return ANSWER(cl_uint, program->object.references);
         case CL_PROGRAM_CONTEXT: return ANSWER(cl_context, program->object.context);
-        case CL_PROGRAM_NUM_DEVICES: return ANSWER(cl_uint, 1);
-        case CL_PROGRAM_DEVICES: return ANSWER(cl_device_id, &the_device);
+        case CL_PROGRAM_NUM_DEVICES: return ANSWER(cl_uint, program->devices.count);
+        case CL_PROGRAM_DEVICES:
+            return ANSWER_BYTES((const void *)program->devices.items, program->devices.count * sizeof(cl_device_id));
         case CL_PROGRAM_SOURCE: return ANSWER_TEXT(program->source.data);
         case CL_PROGRAM_IL: return ANSWER_BYTES(program->spirv.data, program->spirv.size);
         case CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT:
@@ -147,7 +160,7 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info name, QUERY) {
 
 cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program_build_info name, QUERY) {
     TRY(check(program, PROGRAM));
-    TRY(check_device(device));
+    TRY(check_among(program->devices, device));
     if (name < CL_PROGRAM_BUILD_STATUS || name > CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE) return UNKNOWN_QUERY;
     return answer_locked(program, name, room, value, size_ret);
 }

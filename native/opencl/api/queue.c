@@ -6,7 +6,7 @@
 static cl_int create(cl_context context, cl_device_id device, cl_command_queue_properties bits,
                      const cl_queue_properties *list, cl_command_queue *made) {
     TRY(check(context, CONTEXT));
-    TRY(check_device(device));
+    TRY(check_among(context->devices, device));
     Properties given;
     REQUIRE(take_properties(list, &given) && HAS_ONLY(&given, CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE), CL_INVALID_VALUE,
             "a property of the queue is unknown or repeated");
@@ -16,6 +16,7 @@ static cl_int create(cl_context context, cl_device_id device, cl_command_queue_p
     REQUIRE(HAS_ONLY(&given, CL_QUEUE_PROPERTIES), CL_INVALID_VALUE, "only a queue on the device has a size");
     *made = object_create(QUEUE, context, NULL);
     REQUIRE_MEMORY(*made);
+    (*made)->device = device;
     (*made)->given = given;
     (*made)->properties = bits;
     return CL_SUCCESS;
@@ -42,7 +43,7 @@ cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info name,
     TRY(check(queue, QUEUE));
     switch (name) {
         case CL_QUEUE_CONTEXT: return ANSWER(cl_context, queue->object.context);
-        case CL_QUEUE_DEVICE: return ANSWER(cl_device_id, &the_device);
+        case CL_QUEUE_DEVICE: return ANSWER(cl_device_id, queue->device);
         case CL_QUEUE_REFERENCE_COUNT: return ANSWER(cl_uint, queue->object.references);
         case CL_QUEUE_PROPERTIES: return ANSWER(cl_command_queue_properties, queue->properties);
         case CL_QUEUE_PROPERTIES_ARRAY: return ANSWER_BYTES(queue->given.items, queue->given.bytes);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "object.h"
+#include "device.h"
 #include <stdio.h>
 
 // A list of properties as it was given, with its final 0. It is empty if none was given.
@@ -11,6 +11,7 @@ typedef struct {
 
 struct _cl_context {
     Object object;
+    Devices devices;
     Properties properties;
     void (*notify)(const char *why, const void *details, size_t size, void *data);
     void *notify_data;

@@ -178,6 +178,7 @@ cl_int enqueue_launch(const Order *order, cl_command_type type, cl_kernel kernel
     run->kernel = kernel;
     run->launch.launcher = code->launcher;
     run->launch.range = *range;
+    run->launch.most_threads = order->queue->device->units;
     run->launch.spans = (void *)rest;
     run->launch.span_count = code->pointer_count;
     run->launch.facts = (void *)(rest + span_bytes);

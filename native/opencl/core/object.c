@@ -18,7 +18,6 @@ struct Destructor {
 };
 
 struct _cl_platform_id the_platform = {DISPATCH};
-struct _cl_device_id the_device = {DISPATCH};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static char *chunks[MAX_CHUNKS];
@@ -88,6 +87,7 @@ bool is_a(const void *handle, Kind kind) {
 
 static cl_int refuse_handle(Kind kind) {
     switch (kind) {
+        case DEVICE: return REFUSE(CL_INVALID_DEVICE, "it is no device of this platform, or has been released");
         case CONTEXT: return REFUSE(CL_INVALID_CONTEXT, "it is no context, or has been released");
         case QUEUE: return REFUSE(CL_INVALID_COMMAND_QUEUE, "it is no queue, or has been released");
         case MEMORY: return REFUSE(CL_INVALID_MEM_OBJECT, "it is no memory object, or has been released");

@@ -4,7 +4,7 @@
 #include "common/calls.h"
 #include <stdatomic.h>
 
-typedef enum { NO_OBJECT, CONTEXT, QUEUE, MEMORY, SAMPLER, PROGRAM, KERNEL, EVENT } Kind;
+typedef enum { NO_OBJECT, DEVICE, CONTEXT, QUEUE, MEMORY, SAMPLER, PROGRAM, KERNEL, EVENT } Kind;
 
 typedef struct Destructor Destructor;
 
@@ -27,9 +27,6 @@ extern const void *const DISPATCH[];
 extern struct _cl_platform_id {
     const void *dispatch;
 } the_platform;
-extern struct _cl_device_id {
-    const void *dispatch;
-} the_device;
 
 // Zeroed, with one reference. Null if there is no memory. `destroy` frees what it owns.
 void *object_create(Kind kind, cl_context context, void (*destroy)(void *object));

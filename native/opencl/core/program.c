@@ -21,15 +21,19 @@ static void free_built(Built *built) {
 static void destroy_program(void *object) {
     cl_program program = object;
     free_built(&program->built);
+    devices_drop(program->devices);
     free_bytes(program->source);
     free_bytes(program->spirv);
     free(program->constants.items);
 }
 
-cl_program program_create(cl_context context) {
+cl_program program_create(cl_context context, Devices devices) {
     cl_program program = object_create(PROGRAM, context, destroy_program);
-    if (program) program->built.status = CL_BUILD_NONE;
-    return program;
+    if (!program) return NULL;
+    program->built.status = CL_BUILD_NONE;
+    if (devices_hold(devices.count ? devices : context->devices, &program->devices)) return program;
+    drop(program);
+    return NULL;
 }
 
 static bool inspect(Request kind, Bytes bytes, Message *message) {

@@ -16,6 +16,7 @@ typedef struct {
 struct _cl_program {
     Object object;
     Bytes source, spirv; // one of these, or neither for a binary or a link's result
+    Devices devices;     // any build is for all of them
     bool is_linked;
     Constants constants;
     size_t users; // its kernels, and the links that read it
@@ -28,7 +29,7 @@ typedef struct {
     const char **names;
 } Headers;
 
-cl_program program_create(cl_context context);
+cl_program program_create(cl_context context, Devices devices); // if it lists none, the context's
 
 // False if the bytes are not what they should be.
 bool program_take_spirv(cl_program program, Bytes spirv);

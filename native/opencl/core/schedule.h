@@ -48,6 +48,7 @@ struct _cl_event {
 
 struct _cl_command_queue {
     Object object;
+    cl_device_id device; // which its context holds
     Properties given;
     _Atomic cl_command_queue_properties properties;
     // The rest is the scheduler's.

@@ -13,7 +13,8 @@ typedef unsigned long ulong;
 #define VECTOR_TYPE(type, lanes) typedef type type##lanes __attribute__((ext_vector_type(lanes)));
 #define VECTOR_TYPES(type) VECTOR_TYPE(type, 2) VECTOR_TYPE(type, 3) VECTOR_TYPE(type, 4) VECTOR_TYPE(type, 8)
 VECTOR_TYPES(uchar)
-VECTOR_TYPES(ushort) VECTOR_TYPES(uint) VECTOR_TYPES(ulong)
+VECTOR_TYPES(ushort)
+VECTOR_TYPES(uint) VECTOR_TYPES(ulong)
 
 #define kernel static
 #define global
@@ -83,7 +84,8 @@ static size_t get_local_id(int d) {
 #define BOTH_SIGNS(t, high)                                                                                            \
     INTEGER_FUNCTIONS(t, u##t, -high - 1, high) INTEGER_FUNCTIONS(u##t, u##t, 0, 2 * (__int128)high + 1)
 BOTH_SIGNS(char, 127)
-BOTH_SIGNS(short, 32767) BOTH_SIGNS(int, 2147483647) BOTH_SIGNS(long, 9223372036854775807)
+BOTH_SIGNS(short, 32767)
+BOTH_SIGNS(int, 2147483647) BOTH_SIGNS(long, 9223372036854775807)
 
 #define REAL_FUNCTION(name, parameters, ...)                                                                           \
     OVERLOAD float name parameters(float) { return __builtin_##name##f(__VA_ARGS__); }                                 \

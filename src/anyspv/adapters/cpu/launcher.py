@@ -28,7 +28,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "threads_in_pool": (_WORD,),
 }
 _MAX_PARTS = 8
-NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 20, 21, 24, 26 + _MAX_PARTS  # places in a Launch, and its length
+NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 21, 22, 25, 27 + _MAX_PARTS  # places in a Launch, and its length
 _Launch = _WORD * _LAUNCH_WORDS
 
 

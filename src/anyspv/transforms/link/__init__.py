@@ -7,7 +7,12 @@ Ordinary linking is the case with no variants. The steps, a file each:
     sharing    equal functions and variables are kept once
     presence   under which variants each thing must exist
     writer     placeholders become direct or conditional uses, and presences become conditions
+
+Inputs that have variants already go through these steps once for each of their `worlds`, and then once more.
 """
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from anyspv.errors import ArgumentError
 from anyspv.files import StrPath
@@ -19,7 +24,9 @@ from anyspv.transforms.link.conditions import Condition, all_of, on_capabilities
 from anyspv.transforms.link.symbols import Symbols
 from anyspv.transforms.link.tables import read_architectures, read_targets
 from anyspv.transforms.link.units import BASE, Combined, Unit
+from anyspv.transforms.link.worlds import worlds
 from anyspv.transforms.link.writer import Writer
+from anyspv.transforms.variants.decisions import is_multi_target
 
 MAX_VARIANTS = 256
 
@@ -38,8 +45,6 @@ def link_modules(
     loaded = plain + [module for module, _ in pairs]
     if not loaded:
         raise ArgumentError("there is nothing to link", remedy="give at least one module")
-    lacking = {name for each in loaded for name in each.imports} - {name for each in loaded for name in each.exports}
-    loaded = [exporting(module, lacking) for module in loaded]
     sources = [module.source for module in loaded]
     tables = [
         {len(plain) + n: parse(text) for n, (_, text) in enumerate(pairs)},
@@ -53,10 +58,20 @@ def link_modules(
         is_variant = bool(parts and (n or not plain))
         count += is_variant
         units.append(Unit(module, count if is_variant else BASE, all_of(parts) if parts else None))
-    if count > MAX_VARIANTS:
+    if not any(map(is_multi_target, loaded)):
+        return _linked(units, library, allow_unresolved)
+    parts_of_whole = worlds(units, lambda plain_units: _linked(plain_units, library, allow_unresolved))
+    variants = [Unit(module, n + 1 if when else BASE, when) for n, (module, when) in enumerate(parts_of_whole)]
+    return _linked(variants, library, allow_unresolved=True)
+
+
+def _linked(units: Sequence[Unit], library: bool, allow_unresolved: bool) -> Module:
+    if (count := max(unit.variant for unit in units)) > MAX_VARIANTS:
         raise ArgumentError(
             f"there are {count} variants, and the limit is {MAX_VARIANTS}", remedy="ship several modules"
         )
+    lacking = {name for unit in units for name in unit.module.imports}.difference(*(u.module.exports for u in units))
+    units = [replace(unit, module=exporting(unit.module, lacking)) for unit in units]
     combined = Combined(sorted(units, key=lambda unit: unit.variant))
     linked = Writer(combined, Symbols(combined, library, library or allow_unresolved)).module()
     # Validation finds what only the whole shows, such as recursion through several modules.

@@ -19,7 +19,6 @@ from anyspv.transforms.link.conditions import Condition
 from anyspv.transforms.merge import compact_ids, merge_equal
 from anyspv.transforms.needs import needs_of
 from anyspv.transforms.retarget import fit
-from anyspv.transforms.variants.decisions import is_multi_target
 
 BASE = 0
 
@@ -74,9 +73,6 @@ def _check_compatible(modules: Sequence[Module]) -> None:
         if model != models[0]:
             cause = f"{modules[0].source} has {models[0]}"
             raise module.error(UnsupportedError, model, cause, "compile all the modules for the same target")
-        if is_multi_target(module):
-            remedy = "link the modules that it was made from, or specialise it first"
-            raise UnsupportedError("it has function variants already", place=module.source, remedy=remedy)
 
 
 def _in_version(module: Module, version: Version) -> Module:

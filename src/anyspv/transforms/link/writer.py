@@ -27,6 +27,10 @@ _CONDITIONAL = {plain: conditional for conditional, plain in UNCONDITIONAL.items
 _OPENING_OPS = {Op.Function, Op.FunctionParameter, Op.Label, *VARIABLE_OPS, *LINE_OPS}
 
 
+class UnresolvedError(InvalidModuleError):
+    """An import has no definition."""
+
+
 class Writer:
     def __init__(self, combined: Combined, symbols: Symbols) -> None:
         self.combined, self.symbols = combined, symbols
@@ -89,7 +93,7 @@ class Writer:
                 self._rewrite(node, names, choices)
         if unresolved:
             remedy = "add the modules that export them, or leave them open with --create-library"
-            raise InvalidModuleError(f"imported, and defined nowhere: {listed(sorted(unresolved))}", remedy=remedy)
+            raise UnresolvedError(f"imported, and defined nowhere: {listed(sorted(unresolved))}", remedy=remedy)
 
     def _rewrite(self, node: Id, names: dict[Id, Id], choices: Mapping[Id, Mapping[Id, Presence]]) -> None:
         """Apply `names` to a node. A reference in `choices` has several definitions, and the device decides."""
