@@ -25,8 +25,13 @@ MAX_MODES = 8  # sets of image formats and samplers that get code of their own a
 MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in common than was assumed
 PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
+HUGE_LAUNCH = 1 << 16  # work-items; a smaller launch is not worth a second guess
 LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how long optimising that many takes
 MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
+SMALL_CODE = 400  # lines of LLVM IR, which take hardly longer to optimise than to tidy
+
+# How much a form is worth. Any but the last may give a draft, which is optimised once it has run for a while.
+QUICK, USUAL, FINAL = "quick", "usual", "final"
 
 
 class Compiled(NamedTuple):
@@ -61,6 +66,18 @@ def likely_to_last(facts: Facts) -> Facts:
     return frozenset(fact for fact in facts if lasts(*fact))
 
 
+def _level(effort: str, lines: int, plan: Plan) -> int:
+    if effort != FINAL and lines > LARGE_CODE:
+        return 0 if plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK else 1
+    return 1 if effort == QUICK and lines > SMALL_CODE else 2
+
+
+def _apt_to_change(held: Facts, assumed: Facts) -> Facts:
+    """A program that varies one size of its work-groups varies them all."""
+    sizes = sizes_of_groups(assumed)
+    return frozenset() if sizes <= held else frozenset(fact for fact in sizes if fact[1] != 1)
+
+
 class Specialiser:
     """Optimistic at first: assume all that is true of a launch, then give up whatever turns out to change."""
 
@@ -92,9 +109,12 @@ class Specialiser:
             return self.compile(frozenset())
         if self._guesses > MAX_GUESSES:
             return self.compile(modes)
-        if self.compiled:
-            return self.compile(facts & self.compiled[-1].assumed | sizes_of_groups(facts) | modes)
-        return self.compile(facts if items >= LARGE_LAUNCH else likely_to_last(facts) | modes)
+        if not self.compiled:
+            return self.compile(facts) if items >= LARGE_LAUNCH else self.compile(likely_to_last(facts) | modes, QUICK)
+        held = facts & self.compiled[-1].assumed
+        if items >= HUGE_LAUNCH:
+            return self.compile(held | sizes_of_groups(facts) | modes)
+        return self.compile(likely_to_last(held) - _apt_to_change(held, self.compiled[-1].assumed) | modes, QUICK)
 
     def promote(self, facts: Facts) -> Compiled | None:
         """Compile for what a form's recent launches had in common, if that is news."""
@@ -103,33 +123,32 @@ class Specialiser:
         if self._promotions >= MAX_PROMOTIONS or any(facts == f.offered and not f.plan.draft for f in self.compiled):
             return None
         self._promotions += 1
-        return self.compile(facts, may_draft=False)
+        return self.compile(facts, FINAL)
 
-    def compile(self, facts: Facts, may_draft: bool = True) -> Compiled:
+    def compile(self, facts: Facts, effort: str = USUAL) -> Compiled:
         key = (
             "cpu",
             self.module.digest,
             self.signature.name,
             *map(repr, (self.options, host_target(), sorted(facts, key=repr))),
         )
-        if not (kept := forms.fetch(key) or (forms.fetch((*key, "draft")) if may_draft else None)):
-            kept = self._generate(facts, may_draft)
-            forms.store((*key, "draft") if kept.details["plan"].draft else key, kept)
+        if not (kept := forms.fetch(key) or (forms.fetch((*key, effort)) if effort != FINAL else None)):
+            kept = self._generate(facts, effort)
+            forms.store((*key, effort) if kept.details["plan"].draft else key, kept)
         plan, payback = Plan.from_json(kept.details["plan"]), PAYBACK * kept.details["seconds"]
         number = len(self.compiled)
         self.compiled.append(Compiled(number, facts, kept.assumed, plan, kept.code, kept.layout.formats, payback))
         return self.compiled[-1]
 
-    def _generate(self, facts: Facts, may_draft: bool) -> Form:
+    def _generate(self, facts: Facts, effort: str) -> Form:
         from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
         text, plan, assumed, _ = generated = generate(self.code, self.signature, facts, target, self.options.width)
-        bulk = text.count("\n") / LARGE_CODE
-        draft = may_draft and bulk > 1 and plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK
-        code = machine_code(generated, target, place, level=0 if draft else 2)
+        level = _level(effort, lines := text.count("\n"), plan)
+        code, draft = machine_code(generated, target, place, level=level), level < 2
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())
-        seconds += LARGE_CODE_SECONDS * bulk**2 if draft else 0
+        seconds += LARGE_CODE_SECONDS * (lines / LARGE_CODE) ** 2 if draft else 0
         layout = lay_out(self.signature, LAUNCH_WORDS, plan.local_bytes, SCRATCH_ALIGNMENT, self.code.formats)
         return Form(code, layout, assumed, {"plan": plan._replace(draft=draft), "seconds": seconds})

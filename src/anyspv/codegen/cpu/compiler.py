@@ -96,7 +96,7 @@ def generate(
 @on_deep_stack
 def finish(text: str, target: Target, output: Output = "object", level: int = 2) -> bytes:
     """Optimise LLVM IR and write it out as asked. At `level` 0 the time is linear in the text."""
-    machine = machine_for(target, level)
+    machine = machine_for(target, level and 2)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()

@@ -113,7 +113,9 @@ def tan(x: Value, quick: bool = False) -> Value:
     run = evaluate(terms("tan/denominator", x.type), z)
     odd = _sign_bit(n, 0)
     swap = odd.signed < 0
-    return flip_sign(select(swap, run, rise) / select(swap, rise, run), odd ^ x.unsigned)
+    ratio = select(swap, run, rise) / select(swap, rise, run)
+    # Where a quick one has overflowed, any number will do.
+    return flip_sign(select(abs(r) > 2, x - x, ratio) if quick else ratio, odd ^ x.unsigned)
 
 
 native_sin, native_cos, native_tan = (partial(function, quick=True) for function in (sin, cos, tan))
