@@ -5,15 +5,15 @@
 #include "common/server.h"
 
 // The places in cl_khr_icd's table of the functions that the layer replaces, and of those that it only calls.
-#define REPLACED(X)                                                                                                    \
-    X(clGetDeviceInfo, 3)                                                                                              \
-    X(clRetainProgram, 28)                                                                                             \
-    X(clReleaseProgram, 29) X(clBuildProgram, 30) X(clGetProgramInfo, 32) X(clGetProgramBuildInfo, 33)                 \
-        X(clCreateKernel, 34) X(clCreateKernelsInProgram, 35) X(clGetKernelInfo, 39)                                   \
-            X(clGetExtensionFunctionAddress, 65) X(clCompileProgram, 98) X(clLinkProgram, 99)                          \
-                X(clGetExtensionFunctionAddressForPlatform, 107) X(clCreateProgramWithIL, 138)                         \
-                    X(clSetProgramSpecializationConstant, 145)
+// clang-format off
+#define REPLACED(X) \
+    X(clGetDeviceInfo, 3) X(clRetainProgram, 28) X(clReleaseProgram, 29) X(clBuildProgram, 30) X(clGetProgramInfo, 32) \
+    X(clGetProgramBuildInfo, 33) X(clCreateKernel, 34) X(clCreateKernelsInProgram, 35) X(clGetKernelInfo, 39) \
+    X(clGetExtensionFunctionAddress, 65) X(clCompileProgram, 98) X(clLinkProgram, 99) \
+    X(clGetExtensionFunctionAddressForPlatform, 107) X(clCreateProgramWithIL, 138) \
+    X(clSetProgramSpecializationConstant, 145)
 #define CALLED(X) X(clGetPlatformInfo, 1) X(clGetContextInfo, 8) X(clCreateProgramWithSource, 26)
+// clang-format on
 
 // The next layer's functions, or the drivers'.
 #define MEMBER(name, place) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -17,7 +17,7 @@ pyopencl()
 
 
 def test_every_kind_of_object(tmp_path):
-    done = run_on_platform(c_program(PROGRAMS / "objects.c", tmp_path))
+    done = run_on_platform(c_program(PROGRAMS / "objects.c", tmp_path), ANYSPV_THREADS="3")
     assert (done.stdout, done.stderr) == ("7\n", "")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.cli import run_cli
+from support.examples import EXAMPLES
 from support.platform import new_queue, pyopencl, run_on_platform
 
 import anyspv
@@ -21,6 +22,10 @@ LIST = "import pyopencl; print(*sorted(platform.name for platform in pyopencl.ge
 
 def test_the_program_sees_one_platform():
     assert run_on_platform(sys.executable, "-c", LIST).stdout == "anyspv\n"
+
+
+def test_the_example():
+    assert run_on_platform(sys.executable, EXAMPLES / "pyopencl_sum.py").stdout == "anyspv: 499999500000\n"
 
 
 def test_its_options_and_its_status_are_its_own():

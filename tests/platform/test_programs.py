@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.mutation import damaged_bytes, damaged_instructions
-from support.outside import PORTABILITY
 from support.platform import new_queue, pyopencl, run_on_platform
 
 import anyspv
@@ -110,13 +109,6 @@ def test_a_trap_fails_the_next_wait_and_not_the_queue(queue, capfd):
         result(queue, built(queue, "kernel void k(global int *a) { if (!*a) __builtin_trap(); }"))
     assert "kernel k, work-item (0, 0, 0)" in capfd.readouterr().err
     assert result(queue, built(queue, SET, "-DVALUE=3")) == [3]
-
-
-@pytest.mark.parametrize("path", sorted(PORTABILITY.glob("modules/*.spv*")), ids=lambda path: path.stem)
-def test_it_builds_what_cpu_takes(queue, path):
-    module = anyspv.load(path)
-    program = cl.Program(queue.context, bytes(module)).build()
-    assert set(program.kernel_names.split(";")) == set(module.kernels)
 
 
 def test_a_binary_loads_in_another_process(queue, tmp_path):

@@ -50,7 +50,8 @@ def c_program(source, folder):
 
 
 def run_on_platform(*words, status=0, **settings):
-    settings["LD_LIBRARY_PATH"] = os.path.join(sys.prefix, "lib")  # for the loader in Intel's wheel, and what it needs
+    if isinstance(words[0], Path):  # a C program, whose loader is from Intel's wheel and needs its neighbours
+        settings["LD_LIBRARY_PATH"] = os.path.join(sys.prefix, "lib")
     done = subprocess.run([*EXEC, *map(str, words)], env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done

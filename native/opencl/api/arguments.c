@@ -20,7 +20,7 @@ static cl_int set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer) {
 
 static cl_int set_image(cl_kernel kernel, cl_uint index, cl_mem image) {
     const Parameter *wanted = &kernel->code->parameters[index];
-    REQUIRE(is_a(image, MEMORY) && image->format && image->object.context == kernel->object.context,
+    REQUIRE(image && is_a(image, MEMORY) && image->format && image->object.context == kernel->object.context,
             CL_INVALID_MEM_OBJECT, "the argument is no image of the kernel's context");
     REQUIRE((Word)image_dimensions(image->type) == wanted->dimensions &&
                 is_image_array(image->type) == wanted->is_array,

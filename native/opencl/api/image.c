@@ -141,7 +141,7 @@ static cl_int create(cl_context context, cl_mem_flags flags, const cl_image_form
             CL_INVALID_IMAGE_DESCRIPTOR, "its buffer is no memory object");
     TRY(check_host_pointer(flags, host_pointer));
     if (shape->buffer) TRY(inherit_flags(shape->buffer, &flags));
-    Layout layout;
+    Layout layout = {0};
     TRY(find_extent(shape, layout.extent));
     TRY(find_format(format, shape->image_type, flags, &layout.format));
     TRY(lay_out(shape, host_pointer || shape->buffer, &layout));

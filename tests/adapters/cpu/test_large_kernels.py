@@ -1,12 +1,19 @@
 """Kernels so large that compiling them must be rationed."""
 
+import re
+
 import numpy as np
 import pytest
 from support.kernels import kernel
+from support.outside import YARDSTICK
 
 import anyspv
 from anyspv.adapters.cpu import specialiser
+from anyspv.codegen import frontend
 from anyspv.codegen.cpu import compiler, cost
+from anyspv.codegen.cpu.compiler import finish, generate
+from anyspv.codegen.cpu.target import host_target
+from anyspv.llvm.kernel import translate_kernel
 
 STEPS = 150
 
@@ -49,3 +56,13 @@ def test_a_kernel_past_the_limit_is_refused(chain, monkeypatch):
     monkeypatch.setattr(compiler, "MAX_OPERATIONS", STEPS)
     with pytest.raises(anyspv.UnsupportedError, match="over 150 operations"):
         launch(anyspv.build(chain)["main"])
+
+
+@pytest.mark.parametrize("path", sorted(YARDSTICK.glob("**/*.spv"))[::3], ids=lambda path: path.name)
+def test_a_draft_branches_on_nothing_unset(path, monkeypatch):
+    """LLVM's whole pipeline happens to forgive that, and a shorter one does not."""
+    monkeypatch.setattr(frontend, "_TIDYING", ["sroa"])
+    module = anyspv.retarget(path, anyspv.device("cpu").environment).module
+    for name, signature in module.kernels.items():
+        text = generate(translate_kernel(module, name), signature, frozenset(), host_target()).text
+        assert not re.search(rb"(br i1|switch i\d+) (undef|poison)", finish(text, host_target(), "llvm", level=1))

@@ -114,6 +114,30 @@ static void events(void) {
     OK(clReleaseEvent(gate) | clReleaseEvent(write) | clReleaseMemObject(buffer));
 }
 
+static void sub_devices(void) {
+    cl_device_id parts[2], found = NULL;
+    cl_uint units = 0;
+    OK(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+    const cl_device_partition_property counts[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, units - 1, 0, 0};
+    OK(clCreateSubDevices(device, counts, 2, parts, NULL));
+    EXPECT(clCreateCommandQueue(context, parts[0], 0, &error) ? 0 : error, CL_INVALID_DEVICE);
+    cl_context whole = context;
+    context = MADE(clCreateContext(NULL, 2, parts, NULL, NULL, &error));
+    cl_command_queue own = MADE(clCreateCommandQueue(context, parts[0], 0, &error));
+    OK(clReleaseDevice(parts[0]) | clReleaseDevice(parts[1]));
+    OK(clGetCommandQueueInfo(own, CL_QUEUE_DEVICE, sizeof found, &found, NULL));
+    OK(clGetDeviceInfo(found, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+    EXPECT(units, 1);
+    // One thread loses no update.
+    cl_kernel kernel =
+        new_kernel("kernel void k(volatile global int *a) { if (!get_local_id(0)) *a += get_local_size(0); }");
+    cl_mem count = new_buffer(sizeof(int), &(int){0});
+    launch(own, kernel, count, 1 << 26);
+    EXPECT(int_at(own, count, 0), 1 << 26);
+    OK(clReleaseKernel(kernel) | clReleaseMemObject(count) | clReleaseCommandQueue(own) | clReleaseContext(context));
+    context = whole;
+}
+
 static void wrong_handles(void) {
     cl_kernel kernel = new_kernel("kernel void k(global int *a) { *a = 1; }");
     cl_mem gone = new_buffer(4, NULL);
@@ -138,6 +162,7 @@ int main(void) {
     shared_memory();
     programs();
     events();
+    sub_devices();
     wrong_handles();
     OK(clReleaseCommandQueue(queue) | clReleaseContext(context));
     EXPECT(clRetainContext(context), CL_INVALID_CONTEXT);

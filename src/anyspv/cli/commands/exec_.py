@@ -10,7 +10,9 @@ import typer
 from anyspv.errors import ArgumentError, printable
 
 SETTINGS = {"context_settings": {"allow_interspersed_args": False}}
-
+# SYCL would prefer a GPU behind another interface. "opencl:*" would also keep Level Zero's adapter from loading,
+# and the OpenCL loader in Intel's wheels finds its own libraries only after that.
+_SYCL_DEVICES = "*:*;!level_zero:gpu;!cuda:gpu;!hip:gpu"
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as in a shell
 
 
@@ -38,7 +40,7 @@ def _settings_for(device: str) -> dict[str, str]:
     settings = dict(os.environ)  # before any driver has changed them
     folder = vendors_folder(driver := _library_behind(device))
     settings |= dict.fromkeys(("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"), f"{folder}{os.sep}")
-    settings["ONEAPI_DEVICE_SELECTOR"] = "opencl:*"  # SYCL would choose a device of another interface
+    settings["ONEAPI_DEVICE_SELECTOR"] = _SYCL_DEVICES
     settings.pop("OCL_ICD_FILENAMES", None)  # its drivers would be listed too
     if driver:  # the first layer is next to the driver
         others = settings.get("OPENCL_LAYERS", "").split(os.pathsep)

@@ -202,6 +202,7 @@ class _Driver:
         out.jump(labels[0])
         for label, (region, shapes) in zip(labels, regions, strict=True):
             out.start(label)
+            out.store(constant("i32", FINISHED), self.following)  # a region may never say where it leaves to
             self.write_region(region, shapes)
             if state_start is not None:
                 self.earliest_state(self.item_array(state_start))
