@@ -1,4 +1,4 @@
-"""Check the layout of the libraries' C and their tests' with clang-format, and the libraries with clang-tidy and the compiler's warnings."""
+"""Check the C with clang-format, and the libraries with clang-tidy and the compiler's warnings."""
 
 import runpy
 import subprocess

@@ -62,7 +62,7 @@ def test_a_kernel_past_the_limit_is_refused(chain, monkeypatch):
 def test_a_draft_branches_on_nothing_unset(path, monkeypatch):
     """LLVM's whole pipeline happens to forgive that, and a shorter one does not."""
     monkeypatch.setattr(frontend, "_TIDYING", ["sroa"])
-    module = anyspv.retarget(path, anyspv.device("cpu").environment).module
+    module = anyspv.load(path)
     for name, signature in module.kernels.items():
         text = generate(translate_kernel(module, name), signature, frozenset(), host_target()).text
         assert not re.search(rb"(br i1|switch i\d+) (undef|poison)", finish(text, host_target(), "llvm", level=1))
