@@ -8,7 +8,8 @@ import pyopencl as cl
 import pyopencl.array as cla
 from timing import close, job, rng, run_all
 
-queue = cl.CommandQueue(cl.create_some_context(False))
+context = cl.create_some_context(False)  # held, as Intel's runtime does not count a queue's reference
+queue = cl.CommandQueue(context)
 library = ctypes.CDLL("libclblast.so.1")
 ROW_MAJOR, PLAIN, TRANSPOSED = c_int(101), c_int(111), c_int(112)
 

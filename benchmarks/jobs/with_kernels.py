@@ -7,7 +7,8 @@ import pyopencl as cl
 import pyopencl.array as cla
 from timing import close, job, rng, run_all
 
-queue = cl.CommandQueue(cl.create_some_context(False))
+context = cl.create_some_context(False)  # held, as Intel's runtime does not count a queue's reference
+queue = cl.CommandQueue(context)
 SOURCE = Path(__file__).with_name("kernels.cl").read_text()
 
 

@@ -1,4 +1,6 @@
-"""PyOpenCL's own algorithms."""
+"""PyOpenCL's own algorithms. Their builds count in the first run."""
+
+from functools import cache
 
 import numpy as np
 import pyopencl as cl
@@ -22,8 +24,8 @@ def both(values):
 @job
 def radix_sort():
     keys, given = both(rng.integers(0, 1 << 16, 1 << 20, np.int32))
-    sort = algorithm.RadixSort(context, "int *keys", "keys[i]", ["keys"])
-    return lambda: finished(sort(given, key_bits=16)[0][0]), lambda out: (out.get() == np.sort(keys)).all()
+    sort = cache(lambda: algorithm.RadixSort(context, "int *keys", "keys[i]", ["keys"]))
+    return lambda: finished(sort()(given, key_bits=16)[0][0]), lambda out: (out.get() == np.sort(keys)).all()
 
 
 @job
@@ -36,8 +38,8 @@ def bitonic():
 @job
 def prefix_sum():
     (values, given), out = both(rng.integers(0, 10, 1 << 23, np.int32)), cla.empty(queue, 1 << 23, np.int32)
-    kernel = scan.InclusiveScanKernel(context, np.int32, "a+b", "0")
-    return lambda: finished(kernel(given, out)), lambda _: (out.get() == np.cumsum(values)).all()
+    kernel = cache(lambda: scan.InclusiveScanKernel(context, np.int32, "a+b", "0"))
+    return lambda: finished(kernel()(given, out)), lambda _: (out.get() == np.cumsum(values)).all()
 
 
 @job

@@ -77,6 +77,15 @@ void pool_acquire(void) {
     pthread_mutex_unlock(&mutex);
 }
 
+bool pool_try_acquire(void) {
+    pthread_once(&begun, begin);
+    pthread_mutex_lock(&mutex);
+    bool was_free = !is_taken;
+    is_taken = true;
+    pthread_mutex_unlock(&mutex);
+    return was_free;
+}
+
 static void give_back(Room *room) {
     if (room->mapping) munmap(room->mapping, room->bytes + MAX_ALIGNMENT);
     *room = (Room){0};

@@ -14,6 +14,7 @@ typedef struct {
 
 // One job runs at a time. The functions after these need the pool; any thread may give it back.
 void pool_acquire(void);
+bool pool_try_acquire(void);
 void pool_release(void);
 
 // Room for a launch block, valid until the next call. Null if there is no memory.

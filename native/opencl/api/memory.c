@@ -1,7 +1,7 @@
 // Buffers, and what they share with images.
 #include "common.h"
 
-#include <string.h>
+#include "opencl/core/transfer.h"
 
 static cl_int create(cl_context context, const cl_mem_properties *properties, cl_mem_flags flags, size_t size,
                      void *host_pointer, cl_mem *made) {
@@ -19,7 +19,8 @@ static cl_int create(cl_context context, const cl_mem_properties *properties, cl
     REQUIRE(*made, CL_MEM_OBJECT_ALLOCATION_FAILURE, "there is not enough memory");
     (*made)->host_pointer = used;
     (*made)->has_properties = properties;
-    if (host_pointer && !used) memcpy((*made)->data, host_pointer, size);
+    if (host_pointer && !used)
+        copy_now((Place){.start = (*made)->data}, (Place){.start = host_pointer}, (Extent){size, 1, 1});
     return CL_SUCCESS;
 }
 

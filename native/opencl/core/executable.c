@@ -1,5 +1,6 @@
 #include "executable.h"
 
+#include "launch/host.h"
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,9 +87,10 @@ Executable *executable_create(Message description) {
         free(description.data);
         return NULL;
     }
+    executable->holds = 1;
     executable->description = description;
     if (read_executable(executable)) return executable;
-    executable_destroy(executable);
+    executable_drop(executable);
     return NULL;
 }
 
@@ -101,8 +103,8 @@ static void unload(Loaded *loaded) {
     }
 }
 
-void executable_destroy(Executable *executable) {
-    if (!executable) return;
+void executable_drop(Executable *executable) {
+    if (!executable || --executable->holds) return;
     for (Word n = 0; n < executable->kernel_count; n++) {
         launcher_destroy(executable->kernels[n].launcher);
         unload(executable->kernels[n].loaded);
@@ -143,40 +145,76 @@ static bool has_form(Kernel *kernel, const Plan *plan, size_t bytes) {
     return found;
 }
 
-static cl_int load_form(Kernel *kernel, Bytes plan, Bytes image, cl_context context) {
-    if (!plan.size || has_form(kernel, (const void *)plan.data, plan.size)) return CL_SUCCESS;
+// Gives what went wrong, or null.
+static const char *load_form(Kernel *kernel, Bytes plan, Bytes image) {
+    if (!plan.size || has_form(kernel, (const void *)plan.data, plan.size)) return NULL;
     Loaded *loaded = calloc(1, sizeof *loaded);
-    REQUIRE_MEMORY(loaded);
+    if (!loaded) return "there is not enough memory";
     loaded->plan = copy_bytes(plan.data, plan.size);
     loaded->library = open_library(image);
     Code *code = loaded->library ? (Code *)dlsym(loaded->library, "anyspv_run") : NULL;
     if (!code || !loaded->plan || !launcher_add(kernel->launcher, code, loaded->plan)) {
-        const char *why = dlerror();
-        cl_int status = fail_late(context, why ? why : "a kernel's machine code could not be loaded");
         unload(loaded);
-        return status;
+        return "a kernel's machine code could not be loaded\n  remedy: allow the program to map code, and mount /proc";
     }
     lock_objects();
     loaded->next = kernel->loaded;
     kernel->loaded = loaded;
     unlock_objects();
-    return CL_SUCCESS;
+    return NULL;
 }
 
-cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, bool is_ripe, cl_context context) {
+static Message form_request(const Kernel *kernel, Bytes binary, const Launch *launch, bool is_ripe) {
     Message message = request(COMPILE_FORM);
     put_bytes(&message, binary.data, binary.size);
     put_text(&message, kernel->name);
     put_word(&message, is_ripe);
     put_bytes(&message, launch->facts, 2 * (FACT_INTEGERS + kernel->arguments->integer_count) * sizeof(Word));
+    return message;
+}
+
+static const char *ask_for_form(Kernel *kernel, Message *message) {
     const char *log = NULL;
-    cl_int status = CL_SUCCESS;
-    if (ask(&message, &log) == DONE) {
-        Bytes plan = get_bytes(&message);
-        status = load_form(kernel, plan, get_bytes(&message), context);
-    } else if (!is_ripe) { // otherwise the form that it has will do
-        status = fail_late(context, log);
-    }
+    if (ask(message, &log) != DONE) return log;
+    Bytes plan = get_bytes(message);
+    return load_form(kernel, plan, get_bytes(message));
+}
+
+cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, cl_context context) {
+    Message message = form_request(kernel, binary, launch, false);
+    const char *fault = ask_for_form(kernel, &message);
+    cl_int status = fault ? fail_late(context, fault) : CL_SUCCESS;
     free(message.data);
     return status;
+}
+
+typedef struct {
+    Executable *executable;
+    Kernel *kernel;
+    Message message;
+} Improvement;
+
+static void end_improvement(Improvement *improvement) {
+    improvement->kernel->is_improving = false;
+    executable_drop(improvement->executable);
+    free(improvement->message.data);
+    free(improvement);
+}
+
+static void *improve(void *given) {
+    Improvement *improvement = given;
+    if (improvement->executable->holds > 1) ask_for_form(improvement->kernel, &improvement->message);
+    end_improvement(improvement);
+    return NULL;
+}
+
+void kernel_improve(Executable *executable, Kernel *kernel, Bytes binary, const Launch *launch) {
+    Improvement *improvement = malloc(sizeof *improvement);
+    if (!improvement || atomic_exchange(&kernel->is_improving, true)) {
+        free(improvement);
+        return;
+    }
+    executable->holds++;
+    *improvement = (Improvement){executable, kernel, form_request(kernel, binary, launch, true)};
+    if (!start_thread(improve, improvement)) end_improvement(improvement);
 }

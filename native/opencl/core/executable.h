@@ -26,9 +26,11 @@ typedef struct {
     Parameter *parameters;
     Launcher *launcher;
     Loaded *loaded;
+    atomic_bool is_improving;
 } Kernel;
 
 typedef struct {
+    atomic_uint holds;
     Message description; // which the rest points into
     Block variables;
     Word variable_bytes, kernel_count;
@@ -37,7 +39,10 @@ typedef struct {
 
 // Takes over the reply to DESCRIBE. Null if there is no memory.
 Executable *executable_create(Message description);
-void executable_destroy(Executable *executable);
+void executable_drop(Executable *executable);
 
 // Have a form compiled for the launch's facts, and add it. `binary` is the program's.
-cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, bool is_ripe, cl_context context);
+cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, cl_context context);
+
+// The same in the background, for a form that is ripe. Nothing is lost if that fails.
+void kernel_improve(Executable *executable, Kernel *kernel, Bytes binary, const Launch *launch);

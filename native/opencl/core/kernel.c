@@ -99,10 +99,10 @@ static cl_int run_to_end(Run *run) {
         if (status == LAUNCH_NO_MEMORY) {
             return fail_late(kernel->object.context, "there is not enough memory for private and local variables");
         }
-        if (status == LAUNCH_NO_FORM || status == LAUNCH_RIPE) {
-            Bytes binary = kernel->program->built.binary;
-            TRY(kernel_add_form(kernel->code, binary, &run->launch, status == LAUNCH_RIPE, kernel->object.context));
-        }
+        const Built *built = &kernel->program->built;
+        if (status == LAUNCH_NO_FORM)
+            TRY(kernel_add_form(kernel->code, built->binary, &run->launch, kernel->object.context));
+        if (status == LAUNCH_RIPE) kernel_improve(built->executable, kernel->code, built->binary, &run->launch);
     }
 }
 

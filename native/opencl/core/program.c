@@ -12,7 +12,7 @@ static void free_bytes(Bytes bytes) { free((void *)bytes.data); }
 static Bytes own_copy(Bytes bytes) { return (Bytes){copy_bytes(bytes.data, bytes.size), bytes.size}; }
 
 static void free_built(Built *built) {
-    executable_destroy(built->executable);
+    executable_drop(built->executable);
     free_bytes(built->binary);
     free(built->options);
     free(built->log);

@@ -1,34 +1,27 @@
 #include "transfer.h"
 
 #include "launch/arithmetic.h"
+#include "launch/pool.h"
 #include <string.h>
 
-enum { BRIEF_BYTES = 256 << 10, CACHED_BYTES = 16 << 10 };
+enum {
+    BRIEF_BYTES = 256 << 10,
+    SHARED_BYTES = 1 << 20, // from which more threads pay
+    PIECE_BYTES = 128 << 10,
+    CACHED_BYTES = 16 << 10,
+    STACK_BYTES = 256 << 10,
+};
 
 typedef struct {
     Command command;
-    Place to, from;
+    Place to, from; // a fill comes from nowhere
     Extent extent;
     size_t pattern_bytes;
     char pattern[MAX_PATTERN_BYTES];
 } Transfer;
 
-static char *row_of(Place place, size_t row, size_t slice) {
-    return place.start + row * place.row_pitch + slice * place.slice_pitch;
-}
-
-void copy_now(Place to, Place from, Extent extent) {
-    for (size_t slice = 0; slice < extent.slices && extent.bytes; slice++) {
-        for (size_t row = 0; row < extent.rows; row++) {
-            memmove(row_of(to, row, slice), row_of(from, row, slice), extent.bytes);
-        }
-    }
-}
-
-static cl_int run_copy(Command *command) {
-    const Transfer *copy = (Transfer *)command;
-    copy_now(copy->to, copy->from, copy->extent);
-    return CL_SUCCESS;
+static char *row_of(Place place, Extent extent, size_t row) {
+    return place.start + row % extent.rows * place.row_pitch + row / extent.rows * place.slice_pitch;
 }
 
 // What is filled so far is the source, for as long as that stays in the cache.
@@ -44,18 +37,42 @@ static void fill_row(char *row, size_t bytes, const char *pattern, size_t size) 
     }
 }
 
-static cl_int run_fill(Command *command) {
-    const Transfer *fill = (Transfer *)command;
-    for (size_t slice = 0; slice < fill->extent.slices && fill->extent.bytes; slice++) {
-        for (size_t row = 0; row < fill->extent.rows; row++) {
-            fill_row(row_of(fill->to, row, slice), fill->extent.bytes, fill->pattern, fill->pattern_bytes);
+// Each row is cut into pieces, and these are numbered through all rows.
+static void move_pieces(const void *block, void *scratch, Word first, Word end) {
+    (void)scratch;
+    const Transfer *transfer = block;
+    Extent extent = transfer->extent;
+    for (Word pieces = divide_up(extent.bytes, PIECE_BYTES), count = 0; first < end; first += count) {
+        count = min_of(end - first, pieces - first % pieces);
+        size_t start = first % pieces * PIECE_BYTES, bytes = min_of(count * PIECE_BYTES, extent.bytes - start);
+        char *to = row_of(transfer->to, extent, first / pieces) + start;
+        if (transfer->pattern_bytes) {
+            fill_row(to, bytes, transfer->pattern, transfer->pattern_bytes);
+        } else {
+            memmove(to, row_of(transfer->from, extent, first / pieces) + start, bytes);
         }
     }
+}
+
+// It never waits for the pool, whose kernel may be waiting for the host.
+static cl_int run_transfer(Command *command) {
+    Extent extent = ((Transfer *)command)->extent;
+    Word rows = extent.rows * extent.slices, pieces = rows * divide_up(extent.bytes, PIECE_BYTES);
+    bool is_shared = rows * extent.bytes >= SHARED_BYTES && pool_try_acquire();
+    bool is_open =
+        is_shared && pool_open(&(Job){move_pieces, command, false, threads_in_pool(), pieces, STACK_BYTES, 0}, false);
+    while (is_open && !pool_continue()) continue;
+    if (is_shared) pool_release();
+    if (!is_open) move_pieces(command, NULL, 0, pieces);
     return CL_SUCCESS;
 }
 
-static Transfer *transfer_create(cl_int (*run)(Command *), Place to, Place from, Extent extent) {
-    Transfer *transfer = command_create(run, sizeof *transfer, 2);
+void copy_now(Place to, Place from, Extent extent) {
+    run_transfer(&(Transfer){.to = to, .from = from, .extent = extent}.command);
+}
+
+static Transfer *transfer_create(Place to, Place from, Extent extent) {
+    Transfer *transfer = command_create(run_transfer, sizeof *transfer, 2);
     if (!transfer) return NULL;
     transfer->command.is_brief = extent.bytes * extent.rows * extent.slices <= BRIEF_BYTES;
     transfer->to = to;
@@ -67,14 +84,14 @@ static Transfer *transfer_create(cl_int (*run)(Command *), Place to, Place from,
 }
 
 cl_int enqueue_copy(const Order *order, cl_command_type type, Place to, Place from, Extent extent, bool blocking) {
-    Transfer *copy = transfer_create(run_copy, to, from, extent);
+    Transfer *copy = transfer_create(to, from, extent);
     REQUIRE_MEMORY(copy);
     return enqueue(order, type, &copy->command, blocking);
 }
 
 cl_int enqueue_fill(const Order *order, cl_command_type type, Place to, const void *pattern, size_t size,
                     Extent extent) {
-    Transfer *fill = transfer_create(run_fill, to, (Place){0}, extent);
+    Transfer *fill = transfer_create(to, (Place){0}, extent);
     REQUIRE_MEMORY(fill);
     memcpy(fill->pattern, pattern, fill->pattern_bytes = size);
     return enqueue(order, type, &fill->command, false);

@@ -31,6 +31,21 @@ static void buffers(void) {
     EXPECT(destroyed, 1);
 }
 
+// Threads share these, in pieces.
+static void large_transfers(void) {
+    enum { WIDTH = 100003, ROWS = 9 };
+    static int numbers[ROWS][WIDTH];
+    cl_mem buffer = new_buffer(sizeof numbers, numbers);
+    OK(clEnqueueFillBuffer(queue, buffer, (int[]){1, 2}, 8, 8, sizeof numbers - 12, 0, NULL, NULL));
+    OK(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, (size_t[3]){4}, (size_t[3]){4},
+                               (size_t[]){sizeof *numbers - 4, 3, 3}, sizeof *numbers, 0, sizeof *numbers, 0, numbers,
+                               0, NULL, NULL));
+    for (int n = 0; n < ROWS * WIDTH; n++) {
+        EXPECT(numbers[n / WIDTH][n % WIDTH], n < 2 || n == ROWS * WIDTH - 1 || n % WIDTH == 0 ? 0 : 1 + n % 2);
+    }
+    OK(clReleaseMemObject(buffer));
+}
+
 static void images(void) {
     cl_kernel kernel = new_kernel("kernel void k(global int *out, image2d_t image, sampler_t sampler) {"
                                   "    *out = 100 * read_imagef(image, sampler, (float2)(2, 0.5f)).y; }");
@@ -158,6 +173,7 @@ int main(void) {
     open_device();
     queue = new_queue(0);
     buffers();
+    large_transfers();
     images();
     shared_memory();
     programs();

@@ -5,8 +5,9 @@ from functools import partial, reduce
 
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.lane_loop import for_each_lane
-from anyspv.codegen.cpu.operations import host_type
+from anyspv.codegen.cpu.operations import host_type, operate
 from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.retries import Recipe
 from anyspv.codegen.ir import Node
 from anyspv.llvm.defining import combine
 from anyspv.llvm.ir.builder import Builder
@@ -79,9 +80,33 @@ def write_subgroup(pack: Pack, node: Node) -> None:
     (pack.vectors if pack.shapes[node].varying else pack.scalars)[node] = [result]
 
 
+def _follow_recipe(out: Builder, node: Node, operands: Sequence[Value]) -> Value:
+    (address, *given), (inputs, steps, result), ordering = operands, node.attr.operation, node.attr.ordering
+
+    def new_from(old: Value) -> Value:
+        values = dict(zip(inputs, [out.reinterpret(old, host_type(inputs[0].type)), *given], strict=True))
+        for step in steps:
+            values[step] = operate(out, step, [values[arg] for arg in step.args])
+        return values[result]
+
+    if not ordering:
+        out.store(new_from(old := out.load(node.type, address)), address)
+        return old
+    first = out.load(node.type, address, ir.size_of(node.type), False, "monotonic")
+    preheader, again, done = out.block, out.next_block(), out.fresh()
+    old = out.phi(node.type, [(first, preheader)])
+    found = out.compare_exchange(address, old, new_from(old), ordering, _FAILURE_ORDERINGS.get(ordering, ordering))
+    out.feed(old, found)
+    out.branch(out.compare("eq", found, old), done, again)
+    out.start(done)
+    return old
+
+
 def _one_item(out: Builder, node: Node, operands: Sequence[Value]) -> Value:
     if node.op == "asm":
         return out.call(host_type(node.type), node.attr, operands)
+    if isinstance(node.attr.operation, Recipe):
+        return _follow_recipe(out, node, operands)
     access, (address, *_, new) = node.attr, operands
     if access.ordering and node.op == "atomicrmw":
         return out.update(access.operation, address, new, access.ordering)
@@ -103,7 +128,7 @@ def write_serial(pack: Pack, node: Node, is_used: bool) -> None:
     if pack.width * pack.rows == 1:
         pack.scalars[node] = [action([pack.scalar(arg, 0) for arg in node.args])]
         return
-    if node.op == "atomicrmw" and not is_used and node.attr.operation in _EXACTLY_REORDERED:
+    if node.op == "atomicrmw" and not is_used and str(node.attr.operation) in _EXACTLY_REORDERED:
         address, value = node.args
         if not (pack.shapes[address].by_lane or pack.shapes[address].by_row):
             op = (_GROUP_NAMES | {"sub": "add"}).get(node.attr.operation, node.attr.operation)

@@ -10,6 +10,7 @@ from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.abi.form import Facts
 from anyspv.codegen.cpu.driver import write_driver
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Plan
+from anyspv.codegen.cpu.retries import fold_retries
 from anyspv.codegen.cpu.space import Space, choose_space
 from anyspv.codegen.cpu.target import Target, machine_for
 from anyspv.codegen.cpu.vectorise import vectorise
@@ -46,7 +47,8 @@ class Generated(NamedTuple):
 def _simplify(code: "KernelCode", signature: Signature, space: Space) -> ir.Function:
     def with_unaliased(offsets: list[int]) -> ir.Function:
         integers = {offset: value for offset, value in space.facts.items() if isinstance(offset, int)}
-        return to_kernel_ir(code.module, signature, space.primitives(), integers, offsets)
+        fold_retries(function := to_kernel_ir(code.module, signature, space.primitives(), integers, offsets))
+        return function
 
     # `noalias` would also hide what other work-items write, which one that has synchronised may rightly see.
     if "disjoint" in space.facts and not code.uses.synchronises:

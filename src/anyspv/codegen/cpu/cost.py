@@ -8,7 +8,7 @@ from math import log2
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.interleave import MAX_SHUFFLED_STEP, accessed_type
+from anyspv.codegen.cpu.interleave import MAX_SHUFFLED_STEP, accessed_type, find_records
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.regions import is_barrier
 from anyspv.codegen.cpu.space import Space
@@ -25,6 +25,7 @@ SCATTERED_LANE, CHASED_LOAD = 2.5, 60.0
 MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
 CODE_BUDGET = 1600  # nodes times vectors in flight
+UNROLLED_BUDGET = 640  # accesses that are written out for each lane, times the lanes
 MAX_VECTORISED = 20_000  # nodes
 
 _SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
@@ -222,6 +223,18 @@ def _waste(extent: int | None, count: int) -> float:
     return align_up(extent, count) / extent if extent else 1.0
 
 
+def _unrolled_accesses(function: Function, shapes: Uniformity) -> int:
+    count = 0
+    for block in function.blocks:
+        records = list(find_records(shapes, block))
+        grouped = {node for record in records for node in record.fields}
+        count += sum(record.is_apart for record in records)
+        for node in (node for node in block.body if node.op in ("load", "store") and node not in grouped):
+            stride = shapes[node.args[0]].stride
+            count += stride is None or abs(stride) > ir.size_of(accessed_type(node))
+    return count
+
+
 def choose_geometry(function: Function, space: Space, target: Target, width: int | None) -> tuple[Geometry, str]:
     """The geometry, and if its width is 1 the reason. `width` is the caller's wish."""
     orders = _orders(space)
@@ -242,10 +255,11 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
             shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
             stretches = list(_stretches(function, shapes, target, along))
             estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
+            affordable = UNROLLED_BUDGET // max(_unrolled_accesses(function, shapes), 1)
             # Otherwise rows only multiply the streams that the prefetcher must follow.
             stacks = across and ((along and along <= wide) or reuses_across_rows(function, shapes))
             for rows in (1, 2, 4, 8) if stacks else (1,):
-                if wide * rows <= min(64, in_flight * target.lanes):
+                if wide * rows <= min(64, in_flight * target.lanes, max(affordable, target.lanes)):
                     waste = _waste(along, wide) * _waste(across, rows)
                     estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
     best = min(estimates, key=estimates.__getitem__)

@@ -1,4 +1,4 @@
-"""Accesses whose lanes have unrelated addresses."""
+"""Accesses whose lanes have unrelated or distant addresses."""
 
 from collections.abc import Sequence
 
@@ -43,8 +43,10 @@ def addresses_of(pack: Pack, address: Node, row: int) -> Value:
 
 
 def _each_address(pack: Pack, address: Node, distance: int, row: int, rows: int) -> list[Value]:
-    """Of every lane, moved by `distance`. An idle one gets the spare word."""
+    """Of every lane, moved by `distance`. An idle one gets the spare word, unless there is a stride."""
     out, every_lane = pack.out, range(pack.width)
+    if stride := pack.shapes[address].stride:
+        return [out.offset(pack.scalar(address, row), distance + lane * stride) for lane in every_lane]
     if not pack.mask.rows and (parts := _base_and_offsets(pack, address, row)):
         base = out.offset(parts[0], distance)
         return [_moved(out, base, out.extract(parts[1], lane)) for lane in every_lane]
@@ -69,3 +71,12 @@ def gather_record(pack: Pack, record: Record, row: int, rows: int) -> list[Value
     loaded = [out.load(host_type(type_, record.step), address, 1) for address in addresses]
     fields = _transposed(out, [joined(out, loaded[k :: record.step]) for k in range(record.step)])
     return [fields[(distance - first) // ir.size_of(type_)] for distance in record.fields.values()]
+
+
+def scatter_record(pack: Pack, record: Record, row: int, rows: int) -> None:
+    """The reverse of `gather_record`."""
+    out, step, stores = pack.out, record.step, sorted(record.fields, key=record.fields.__getitem__)
+    squares = _transposed(out, [pack.vector(store.args[1], row) for store in stores])
+    for lane, address in enumerate(_each_address(pack, record.base, record.fields[stores[0]], row, rows)):
+        start = lane - lane % step
+        out.store(out.shuffle(squares[lane % step], None, range(start, start + step)), address, 1)

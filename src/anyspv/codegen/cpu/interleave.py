@@ -23,7 +23,8 @@ class Record(NamedTuple):
 
     base: Node
     fields: dict[Node, int]  # each access, and its distance in bytes
-    step: int  # elements from one lane's record to the next; or in a record, if the addresses are unrelated
+    step: int  # elements from one lane's record to the next; or in a record, if `is_apart`
+    is_apart: bool = False  # whether each lane needs an access of its own
 
 
 def accessed_type(node: Node) -> str:
@@ -63,8 +64,31 @@ def _gathered(base: Node, fields: dict[Node, int], size: int, width: int) -> Ite
         count = max((n for n in counts if first + (n - 1) * size in fields.values()), default=1)
         taken = {node: at for node, at in fields.items() if at in range(first, first + count * size, size)}
         if count > 1:
-            yield Record(base, taken, count)
+            yield Record(base, taken, count, is_apart=True)
         fields = {node: at for node, at in fields.items() if node not in taken}
+
+
+def _follow_each_other(stores: Sequence[Node], run: Sequence[Node]) -> bool:
+    start = run.index(stores[0])
+    return run[start : start + len(stores)] == list(stores)
+
+
+def _dense(base: Node, fields: dict[Node, int], size: int, stride: int, run: Sequence[Node]) -> Record | None:
+    """If the lanes' records lie side by side, and enough of each is wanted."""
+    step, first = stride // size, min(fields.values())
+    distances = sorted(distance - first for distance in fields.values())
+    if stride % size or not 1 < step <= MAX_RECORD or not set(distances) <= set(range(0, stride, size)):
+        return None
+    if run[0].op == "load":
+        worthwhile = step <= MAX_SHUFFLED_STEP * len(fields)
+    else:  # they must write the whole record, and nothing may come between them
+        worthwhile = distances == list(range(0, stride, size)) and _follow_each_other(list(fields), run)
+    return Record(base, fields, step) if worthwhile else None
+
+
+def _is_whole(record: Record, run: Sequence[Node]) -> bool:
+    is_full = len(record.fields) == len(set(record.fields.values())) == record.step
+    return is_full and _follow_each_other(list(record.fields), run)
 
 
 def find_records(shapes: Uniformity, block: Block) -> Iterator[Record]:
@@ -74,19 +98,12 @@ def find_records(shapes: Uniformity, block: Block) -> Iterator[Record]:
             base, distance = _base_and_distance(node.args[0])
             groups.setdefault((base, accessed_type(node)), {})[node] = distance
         for (base, type_), fields in groups.items():
-            size, stride, first = ir.size_of(type_), shapes[base].stride or 0, min(fields.values())
-            if shapes[base].varying and run[0].op == "load":
-                yield from _gathered(base, fields, size, shapes.geometry.width)
-            step, distances = stride // size, sorted(distance - first for distance in fields.values())
-            if stride % size or not 1 < step <= MAX_RECORD or not set(distances) <= set(range(0, stride, size)):
-                continue
-            if run[0].op == "load":
-                worthwhile = step <= MAX_SHUFFLED_STEP * len(fields)
-            else:  # they must write the whole record, and nothing may come between them
-                start = run.index(next(iter(fields)))
-                worthwhile = distances == list(range(0, stride, size)) and run[start : start + step] == list(fields)
-            if worthwhile:
-                yield Record(base, fields, step)
+            size, stride = ir.size_of(type_), shapes[base].stride or 0
+            if record := _dense(base, fields, size, stride, run):
+                yield record
+            elif shapes[base].varying or abs(stride) > size:
+                found = _gathered(base, fields, size, shapes.geometry.width)
+                yield from (each for each in found if run[0].op == "load" or _is_whole(each, run))
 
 
 def load_record(pack: Pack, record: Record, row: int) -> list[Value]:

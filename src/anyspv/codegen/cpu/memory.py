@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.gathers import addresses_of, gather_record
+from anyspv.codegen.cpu.gathers import addresses_of, gather_record, scatter_record
 from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain, load_record, store_record
 from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
@@ -149,16 +149,17 @@ def write_record(pack: Pack, record: Record) -> None:
 
     def together() -> list[Value]:
         if nodes[0].op == "load":
-            return by_field(load_record(pack, record, row) for row in rows)
+            load = partial(gather_record, rows=len(rows)) if record.is_apart else load_record
+            return by_field(load(pack, record, row) for row in rows)
         for row in rows:
-            store_record(pack, record, row)
+            scatter_record(pack, record, row, len(rows)) if record.is_apart else store_record(pack, record, row)
         return []
 
     def apart() -> list[Value]:
         return [part for node in nodes for part in _Access(pack, node).lane_by_lane()]
 
     if pack.shapes[record.base].varying:
-        parts = by_field(gather_record(pack, record, row, len(rows)) for row in rows)
+        parts = together()
     else:
         holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
         parts = first_that_holds(pack.out, [(holds, together), (TRUE, apart)])

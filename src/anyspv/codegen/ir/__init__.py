@@ -62,7 +62,7 @@ class Access(NamedTuple):
     alignment: int = 1
     volatile: bool = False
     ordering: str = ""  # LLVM's name; empty where not atomic
-    operation: str = ""  # of an atomicrmw
+    operation: Any = ""  # of an atomicrmw: its name, or on the CPU a Recipe, which takes any operands
     contended: bool = False  # was volatile or atomic: other work-items may change the place between barriers
 
 

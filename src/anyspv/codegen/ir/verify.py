@@ -61,6 +61,9 @@ _TYPE_RULES: dict[str, Callable[..., bool]] = {
 
 
 def _is_well_typed(node: Node) -> bool:
+    if node.op == "atomicrmw" and not isinstance(node.attr.operation, str):
+        pairs = zip(node.args[1:], node.attr.operation.inputs[1:], strict=True)
+        return all(_same(arg.type, wanted.type) for arg, wanted in pairs)
     try:
         return _TYPE_RULES[node.op](node.type, *(arg.type for arg in node.args))
     except (KeyError, TypeError):  # no such operation, or not with so many operands
