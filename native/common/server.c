@@ -134,7 +134,30 @@ static void start(void) {
     free(command);
 }
 
+static const char *setting(const char *name) {
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+// The one that `anyspv exec` has started for this very process, unless the settings have changed since.
+static void adopt(void) {
+    const char *given = setting("ANYSPV_SERVER");
+    int file = (int)strtol(given, NULL, 10);
+    struct stat status;
+    char *expected = NULL;
+    if (!*given || fstat(file, &status) || !S_ISSOCK(status.st_mode) ||
+        asprintf(&expected, "%d:%llu:%d:%s:%s:%s", file, (unsigned long long)status.st_ino, getpid(),
+                 setting("ANYSPV_CACHE"), setting("ANYSPV_CLANG"), setting("XDG_CACHE_HOME")) < 0)
+        return;
+    if (!strcmp(given, expected)) {
+        channel_node = status.st_ino;
+        channel = moved_up(file); // so that no other library finds it
+    }
+    free(expected);
+}
+
 static void start_if_absent(void) {
+    if (channel < 0) adopt();
     if (is_our_channel() && !poll(&(struct pollfd){.fd = channel}, 1, 0)) return; // only a hang-up would show
     hang_up();
     start();

@@ -123,6 +123,28 @@ def test_a_binary_loads_in_another_process(queue, tmp_path):
     assert run_on_platform(sys.executable, "-c", script, tmp_path / "binary").stdout == "[9]\n"
 
 
+def test_a_second_run_compiles_nothing_and_sees_a_changed_header(tmp_path):
+    script = """if True:
+        import sys, pyopencl as cl, pyopencl.array
+        queue = cl.CommandQueue(cl.create_some_context(False))
+        out = cl.array.empty(queue, 1, "i4")
+        cl.Program(queue.context, sys.argv[1]).build(["-I", sys.argv[2]]).k(queue, (1,), None, out.data)
+        print(*out.get())"""
+    settings = {"ANYSPV_CACHE": str(tmp_path / "cache"), "PYOPENCL_NO_CACHE": "1"}
+
+    def printed(source):
+        return run_on_platform(sys.executable, "-c", script, source, tmp_path, **settings).stdout
+
+    assert printed(SET.replace("VALUE", "4")) == "4\n"
+    for entry in (entries := list((tmp_path / "cache").glob("code-*/*"))):
+        os.utime(entry, (0, 0))
+    assert printed(SET.replace("VALUE", "4")) == "4\n"
+    assert sum(entry.stat().st_mtime > 0 for entry in entries) == 4  # the replies to compile, link, describe and launch
+    for value in 5, 6:
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}")
+        assert printed(f'#include "value.h"\n{SET}') == f"{value}\n"
+
+
 def _damaged(data, chance):
     """Mostly with the right checksum, or nothing past it would be tried."""
     binary = binaries.decode(data)
@@ -151,11 +173,11 @@ def test_a_damaged_binary_gets_an_error_code(queue):
 
 
 def _servers():
-    """Those that this process is connected to. They are no children of it."""
+    """Of the host below. Each leads a session."""
     mark, found = f"ANYSPV_TEST_HOST={os.getpid()}\0".encode(), []
     for folder in Path("/proc").glob("[0-9]*"):
         try:
-            if b"serve()" in (folder / "cmdline").read_bytes() and mark in (folder / "environ").read_bytes():
+            if mark in (folder / "environ").read_bytes() and os.getsid(int(folder.name)) == int(folder.name):
                 found.append(int(folder.name))
         except OSError:
             continue

@@ -57,6 +57,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
             from anyspv.cli.translating import translate
 
             return translate(rest, show_help=lambda: _with_typer(["translate", "--help"]))
+        case ["exec", program, *rest] if not program.startswith("-"):
+            from anyspv.cli.executing import execute
+
+            return execute([program, *rest])
     return _with_typer(arguments)
 
 

@@ -1,14 +1,13 @@
 """Describe a linked program to native/opencl/core/executable.c, and compile its kernels' forms."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from math import prod
+from pathlib import Path
 
-from anyspv import cache
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu import environment
 from anyspv.adapters.cpu.specialiser import Specialiser
@@ -57,28 +56,13 @@ def _parameter(signature: Signature, parameter: Parameter, notes: Notes) -> Iter
 
 def _shared_library(code: bytes) -> bytes:
     """The system's loader then does the rest. Through our own library, the code finds the C library's maths."""
-    if (linked := cache.fetch(key := ("shared library", code))) is None:
-        with tempfile.TemporaryDirectory(prefix="anyspv-") as folder:
-            given, made = (os.path.join(folder, name) for name in ("kernel.o", "kernel.so"))
-            with open(given, "wb") as file:
-                file.write(code)
-            flags = [
-                "-shared",
-                "-Bsymbolic",
-                "-z",
-                "noexecstack",
-                "--threads=1",
-                "-o",
-                made,
-                given,
-                str(OPENCL_LIBRARY),
-            ]
-            done = subprocess.run([programs.own_clang()[0], "ld.lld", *flags], capture_output=True, check=False)
-            if done.returncode:
-                raise DeviceError(f"the linker failed: {done.stderr.decode(errors='replace')}", remedy="report this")
-            with open(made, "rb") as file:
-                cache.store(key, linked := file.read())
-    return linked
+    with tempfile.TemporaryDirectory(prefix="anyspv-") as folder:
+        (given := Path(folder, "kernel.o")).write_bytes(code)
+        flags: list[str | Path] = ["-shared", "-Bsymbolic", "-z", "noexecstack", "--threads=1", "-o", "-"]
+        done = subprocess.run([programs.own_clang()[0], "ld.lld", *flags, given, OPENCL_LIBRARY], capture_output=True)
+    if done.returncode:
+        raise DeviceError(f"the linker failed: {done.stderr.decode(errors='replace')}", remedy="report this")
+    return done.stdout
 
 
 class Executable:

@@ -1,10 +1,32 @@
 """A message is its length, then 64-bit words and strings. A string is its length, its bytes, and 1 to 8 zeros."""
 
 from collections.abc import Iterable
+from enum import IntEnum
 
 Item = int | str | bytes
 
 WORD = 8
+
+
+class Request(IntEnum):
+    """As in native/common/server.h, like the next."""
+
+    INSPECT_SPIRV = 0
+    INSPECT_BINARY = 1
+    COMPILE_SOURCE = 2
+    COMPILE_SPIRV = 3
+    LINK = 4
+    DESCRIBE = 5
+    COMPILE_FORM = 6
+    RENDER_PRINTED = 7
+    DESCRIBE_DRIVER = 8
+    FIT_TO_DRIVERS = 9
+
+
+class Outcome(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_OPTIONS = 2
 
 
 def _word(number: int) -> bytes:

@@ -5,21 +5,12 @@ import json
 import os
 import struct
 from collections.abc import Callable, Iterable
-from enum import IntEnum
 
-from anyspv import cache
-from anyspv.adapters.cpu import environment
 from anyspv.errors import ArgumentError, Error, printable
 from anyspv.llvm import printing
 from anyspv.server import binaries, programs
 from anyspv.server.executables import executable
-from anyspv.server.messages import Item, Reader, encoded
-
-
-class Outcome(IntEnum):
-    DONE = 0
-    FAILED = 1
-    BAD_OPTIONS = 2
+from anyspv.server.messages import Item, Outcome, Reader, Request, encoded
 
 
 def _done(*items: Item, log: str = "") -> bytes:
@@ -71,10 +62,7 @@ def _link(request: Reader) -> bytes:
 
 
 def _describe(request: Reader) -> bytes:
-    data = request.data()
-    if (reply := cache.fetch(key := ("executable", environment().name, data))) is None:
-        cache.store(key, reply := _done(*executable(data).description()))
-    return reply
+    return _done(*executable(request.data()).description())
 
 
 def _form(request: Reader) -> bytes:
@@ -103,16 +91,24 @@ def _fit_to_drivers(request: Reader) -> bytes:
     return _done(drivers[0].options(options), fitted_to(drivers, spirv, _constants(request), is_whole))
 
 
-_REQUESTS: tuple[Callable[[Reader], bytes], ...] = (
-    *(_inspect_spirv, _inspect_binary, _compile_source, _compile_spirv, _link, _describe, _form, _print),
-    *(_describe_driver, _fit_to_drivers),
-)
+_ANSWERS: dict[Request, Callable[[Reader], bytes]] = {
+    Request.INSPECT_SPIRV: _inspect_spirv,
+    Request.INSPECT_BINARY: _inspect_binary,
+    Request.COMPILE_SOURCE: _compile_source,
+    Request.COMPILE_SPIRV: _compile_spirv,
+    Request.LINK: _link,
+    Request.DESCRIBE: _describe,
+    Request.COMPILE_FORM: _form,
+    Request.RENDER_PRINTED: _print,
+    Request.DESCRIBE_DRIVER: _describe_driver,
+    Request.FIT_TO_DRIVERS: _fit_to_drivers,
+}
 
 
 def answer(message: bytes) -> bytes:
     request = Reader(message)
     try:
-        return _REQUESTS[request.word()](request)
+        return _ANSWERS[Request(request.word())](request)
     except Error as error:
         is_about_options = isinstance(error, ArgumentError) and error.place == "options"
         return encoded([Outcome.BAD_OPTIONS if is_about_options else Outcome.FAILED, f"{error}\n"])

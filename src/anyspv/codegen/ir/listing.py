@@ -9,7 +9,12 @@ Names = Mapping[Node | Block, str]
 
 
 def _access(access: Access) -> str:
-    words = [access.operation if isinstance(access.operation, str) else "recipe", "volatile" * access.volatile, access.ordering, f"align {access.alignment}"]
+    words = [
+        access.operation if isinstance(access.operation, str) else "recipe",
+        "volatile" * access.volatile,
+        access.ordering,
+        f"align {access.alignment}",
+    ]
     return " ".join(filter(None, words))
 
 
