@@ -69,9 +69,8 @@ def machine_for(target: Target, level: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()
-    # Both schedulers take time quadratic in a block's length, and a core that runs out of order gains little.
-    for option in ("--disable-post-ra", "--misched-limit=32"):
-        llvm.set_option("anyspv", option)
+    # This second scheduling takes time quadratic in a block's length, and a core that runs out of order gains nothing.
+    llvm.set_option("anyspv", "--disable-post-ra")
     return llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu, features=",".join(target.features), opt=level, reloc="pic", codemodel="small", jit=True
     )
