@@ -7,18 +7,22 @@ import re
 import struct
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support.kernels import kernel
 
 import anyspv
 from anyspv.adapters.base import Grid
+from anyspv.adapters.cpu import CpuAdapter
 from anyspv.adapters.cuda import discover, driver
 from anyspv.adapters.cuda.launch import MAX_GRID, local_size_for
 from anyspv.adapters.geometry import choose_local_size, split
-from anyspv.codegen.ptx.kernel import kernel_source
+from anyspv.codegen.ptx.kernel import compile_kernel, kernel_source
 from anyspv.codegen.ptx.layout import Promises
 from anyspv.environments.cuda import MAX_LOCAL_SIZE
+from anyspv.runtime import arguments
 
 
 @pytest.mark.parametrize("count", [(1, 1, 1), (4, 3, 2), (5, 3, 2), (9, 7, 5)], ids=str)
@@ -110,3 +114,33 @@ def test_a_profile_needs_no_gpu(name, architecture, kib):
 def test_an_unsupported_architecture_is_refused(name):
     with pytest.raises(anyspv.ArgumentError, match="sm_70 or a later"):
         anyspv.environment(name)
+
+
+@pytest.mark.parametrize(("name", "raised"), [("LAUNCH_FAILED", anyspv.KernelFault), ("NOT_READY", anyspv.DeviceError)])
+def test_a_kernels_own_fault_is_told_from_the_drivers(name, raised, monkeypatch):
+    results = pytest.importorskip("cuda.bindings.driver").CUresult
+    failing = SimpleNamespace(
+        CUresult=results, cuEventSynchronize=lambda event: [getattr(results, f"CUDA_ERROR_{name}")]
+    )
+    monkeypatch.setattr(driver, "api", lambda: failing)
+    with pytest.raises(raised, match=name):
+        driver.call("cuEventSynchronize", 0)
+
+
+def test_too_large_a_private_array_is_refused_by_name():
+    module = anyspv.load(text="kernel void k(global int *a) { int t[200000]; t[a[0]] = a[1]; a[2] = t[a[3]]; }")
+    with pytest.raises(anyspv.UnsupportedError, match="private variables take 800000 bytes"):
+        compile_kernel(module, "k", "sm_80")
+
+
+def test_a_borrowed_tensor_must_be_aligned(monkeypatch):
+    kernel = anyspv.build(text="kernel void k(global float4 *a) { *a = 1; }")["k"]
+    monkeypatch.setattr(anyspv.device("cpu"), "is_host", False)  # which stands in for a GPU, and needs no alignment
+    whole = np.zeros(128, "f4")
+    start = -whole.ctypes.data % 256 // 4
+    monkeypatch.setattr(arguments, "_view", lambda value, *_: (value.array, 0))
+    monkeypatch.setattr(CpuAdapter, "borrow", lambda self, _, at, size, stream: self.share(at, size), raising=False)
+    kernel(SimpleNamespace(array=whole[start + 4 : start + 8]), global_size=1)
+    assert whole.sum() == 4
+    with pytest.raises(anyspv.ArgumentError, match="no multiple of 16 bytes"):
+        kernel(SimpleNamespace(array=whole[start + 1 : start + 5]), global_size=1)

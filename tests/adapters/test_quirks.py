@@ -15,6 +15,7 @@ import anyspv
 from anyspv.environments.model import KNOWN_QUIRKS
 from anyspv.spirv.disassembler import disassemble
 from anyspv.transforms.flow.meetings import guarded_barrier_branches, nested_barrier_branches
+from anyspv.transforms.flow.tangles import tangled_functions
 
 device = device_fixture()
 driver = device_fixture(["opencl:intel", "opencl:portable", "ur:intel"])
@@ -38,6 +39,47 @@ def agree(source, level, device, *arguments, **sizes):
         program["k"](*copies, **sizes)
         outcomes.append([each.tolist() for each in copies if isinstance(each, np.ndarray)])
     return outcomes[0] == outcomes[1] == outcomes[2]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_loops_with_several_entries(driver, level):
+    source = """
+    __attribute__((noinline)) int knot(int n, int way) {
+        if (way == 1) goto b;
+        if (way == 2) goto c;
+        a: n = 3 * n + 1;
+        b: n += 2; if (n % 5 == 0) goto a;
+        c: n ^= 1; if (n % 7 == 0) goto b; if (n < 1000) goto a;
+        return n;
+    }
+    kernel void k(global int *out) {
+        int i = get_global_id(0), n = i;
+        if (i & 1) goto inside;
+        while (n < 5000) { n += i; inside: n += knot(i, i % 3); }
+        out[i] = n;
+    }"""
+    assert tangled_functions(module := anyspv.load(compile_opencl(source, level)))
+    assert not tangled_functions(with_every_quirk(module))
+    assert agree(source, level, driver, np.zeros(32, "i4"), global_size=32)
+
+
+def test_reading_a_ballots_bits():
+    calls = (
+        "ballot_bit_count ballot_inclusive_scan ballot_exclusive_scan ballot_find_lsb ballot_find_msb inverse_ballot"
+    )
+    stores = "".join(f"*out++ = sub_group_{name}(bits);" for name in calls.split())
+    module = anyspv.load(
+        text=f"""__attribute__((intel_reqd_sub_group_size(64))) kernel void k(global uint *out, global uint4 *in) {{
+        uint4 bits = in[get_global_id(0)];
+        out += 7 * get_global_id(0);
+        {stores} *out = sub_group_ballot_bit_extract(bits, bits.w % 64);
+    }}"""
+    )
+    given, outs = np.random.default_rng(0).integers(1, 1 << 32, (64, 4), "u4"), np.zeros((2, 64, 7), "u4")
+    given[::3, 0] = given[1::3, 1] = 0
+    for out, version in zip(outs, (module, with_every_quirk(module)), strict=True):
+        anyspv.build(version)["k"](out, given, global_size=64, local_size=64)
+    assert outs[0].any() and outs[0].tolist() == outs[1].tolist()
 
 
 EXCHANGE = f"ring[me] = me * 10 + trip; {WAIT} total += ring[(me + 1) % 16]; {WAIT}"
@@ -292,3 +334,14 @@ def test_a_loaded_value_survives_a_store_to_its_place(device, between, level):
     data, out = np.full(8, 2, np.int32), np.zeros(16, np.int32)
     anyspv.build(compile_opencl(source, level), device)["k"](data, out, 3, global_size=8)
     assert (data.tolist(), out[:8].tolist()) == ([7] * 8, [2] * 8)
+
+
+def test_a_driver_is_told_of_the_arrays_that_stored_pointers_lead_to(monkeypatch):
+    from anyspv.adapters.opencl import memory
+
+    intel, told = open_device("opencl:intel"), []
+    source = "kernel void k(global int *out, global ulong *list) { *out = *(global int *)*list; }"
+    far, out = intel.asarray(np.int32([7])), np.zeros(1, "i4")
+    monkeypatch.setattr(memory.loader, "clSetKernelExecInfo", lambda *arguments: told.extend(arguments[-1]))
+    anyspv.build(text=source, device=intel)["k"](out, intel.asarray(np.uint64([far.address])), global_size=1)
+    assert out[0] == 7 and far.address in told

@@ -12,6 +12,7 @@ from anyspv.environments.opencl import DeviceFacts, opencl_environment
 from anyspv.environments.policy import apply_policy
 from anyspv.environments.profiles import PROFILE_NAMES
 from anyspv.environments.storage import parse_environment, to_json
+from anyspv.environments.vulkan import REQUIRED, vulkan_environment
 from anyspv.spirv.grammar import Capability
 
 GPU = replace(
@@ -231,3 +232,16 @@ def test_repr_is_a_summary():
 def test_an_unknown_extension_is_explained(name, ending):
     (finding,) = anyspv.check(kernel(extensions=["SPV_ACME_novelty"]), name).findings
     assert finding.cause.endswith(ending)
+
+
+def test_float_atomics_need_both_kinds_of_memory():
+    features = [f"__opencl_c_ext_fp{name}_atomic_add" for name in ("32_global", "32_local", "64_global")]
+    env = opencl_environment("device", DeviceFacts((3, 0), "SPIR-V_1.0", features))
+    assert {name for name in env.capabilities if name.startswith("AtomicFloat")} == {"AtomicFloat32AddEXT"}
+    assert env.extensions == {"SPV_EXT_shader_atomic_float_add"}
+
+
+def test_long_atomics_on_vulkan_need_only_the_buffer_feature():
+    assert (
+        "Int64Atomics" in vulkan_environment("device", REQUIRED | {"shaderBufferInt64Atomics"}, Limits()).capabilities
+    )

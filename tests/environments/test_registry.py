@@ -71,7 +71,7 @@ def test_unlisted_models_rank_between_their_neighbours(table, name, rank):
             "x86_64",
             {"vendor_id": "GenuineIntel", "cpu family": "19", "model": "60"},
             "sse4.2 64bit",
-            Identity("x86_64", frozenset({"sse4.2"}), "cpu", "intel", ""),
+            Identity("x86_64", frozenset({"sse4.2"}), "cpu", "intel", "later"),
             id="later-intel",
         ),
         pytest.param(
@@ -81,6 +81,7 @@ def test_unlisted_models_rank_between_their_neighbours(table, name, rank):
             Identity("arm64", frozenset({"neon"}), "cpu", "arm_a", "a76"),
             id="cortex-a76",
         ),
+        pytest.param("arm64", {}, "", Identity("arm64", frozenset({"neon"}), "cpu", "generic", "any"), id="apple"),
         pytest.param("ppc64le", {}, "altivec", Identity("", frozenset(), "cpu", "generic", "any"), id="unlisted"),
     ],
 )

@@ -11,6 +11,7 @@ from anyspv.environments.model import Identity
 _MACHINES = {"amd64": "x86_64", "i386": "x86", "i686": "x86", "armv7l": "arm32"}
 _LINUX_FEATURES = {"pni": "sse3", "asimd": "neon", "f8cvt": "fp8", "f8dp2": "fp8dot2", "f8dp4": "fp8dot4"}
 
+_LAST_OLD_FAMILY = 15  # the Pentium 4's; Intel's next after family 6 are 18 and 19
 # CPUID model numbers within Intel's family 6, and part numbers of Arm's own cores.
 _INTEL_MODELS = {
     ("intel", "nhm"): (0x1A, 0x1E, 0x1F, 0x2E),
@@ -25,9 +26,10 @@ _INTEL_MODELS = {
     ("intel", "wlc"): (0x8C, 0x8D),
     ("intel", "cpc"): (0xA7,),
     ("intel", "gdc"): (0x8F, 0x97, 0x9A),
-    ("intel", "rpc"): (0xB7, 0xBA, 0xBF, 0xCF),
+    ("intel", "rpc"): (0xB7, 0xBA, 0xBF, 0xCF, 0xD7),
     ("intel", "rdc"): (0xAA, 0xAC, 0xAD, 0xAE, 0xB5),
     ("intel", "lnc"): (0xBD, 0xC5, 0xC6),
+    ("intel", registry.LATER): (0xCC, 0xD5),
     ("intel_atom", "svm"): (0x37, 0x4A, 0x4D, 0x5A),
     ("intel_atom", "aim"): (0x4C, 0x75),
     ("intel_atom", "gdm"): (0x5C, 0x5F),
@@ -35,6 +37,7 @@ _INTEL_MODELS = {
     ("intel_atom", "trm"): (0x86, 0x96, 0x9C),
     ("intel_atom", "gcm"): (0xBE,),
     ("intel_atom", "csm"): (0xAF, 0xB6),
+    ("intel_atom", registry.LATER): (0xDD,),
 }
 _ARM_PARTS = {
     0xD03: "a53",
@@ -73,6 +76,8 @@ def _architecture(processor: Mapping[str, str]) -> tuple[str, str]:
     if processor.get("vendor_id") == "AuthenticAMD":
         return "amd", "any"
     if processor.get("vendor_id") == "GenuineIntel":
+        if int(processor.get("cpu family", "0")) > _LAST_OLD_FAMILY:
+            return "intel", registry.LATER
         model = int(processor["model"]) if processor.get("cpu family") == "6" else None
         return next((names for names, models in _INTEL_MODELS.items() if model in models), ("intel", ""))
     if processor.get("CPU implementer") == "0x41":
@@ -84,7 +89,8 @@ def cpu_identity(machine: str, processor: Mapping[str, str], features: Iterable[
     """A CPU from its machine name, its /proc/cpuinfo fields, and its features as Linux or LLVM spells them."""
     target = registry.TARGETS.find(_MACHINES.get(machine.lower(), machine)) or 0
     table = registry.features(target)
-    found = {table.find(_LINUX_FEATURES.get(name, name)) for name in features if not name.isdigit()}
+    given = [*features, *["neon"] * (registry.TARGETS.find("arm64") == target)]  # macOS lists none, and all have it
+    found = {table.find(_LINUX_FEATURES.get(name, name)) for name in given if not name.isdigit()}
     names = frozenset(table.name(value) for value in found if value)
     return Identity(registry.TARGETS.name(target) if target else "", names, "cpu", *_architecture(processor))
 

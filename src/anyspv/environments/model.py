@@ -22,6 +22,8 @@ KNOWN_QUIRKS = (
     "source-language",
     "missing-depth-images",
     "missing-3d-writes",
+    "tangled-loops",
+    "missing-ballot-bits",
 )
 
 

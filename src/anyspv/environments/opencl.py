@@ -86,6 +86,14 @@ _BRINGS = {
     "cl_intel_spirv_subgroups": "SPV_INTEL_subgroups*",
     "cl_intel_required_subgroup_size": "SubgroupDispatch",
 }
+# By cl_ext_float_atomics. A capability covers both kinds of memory, so it takes both features.
+_FLOAT_ATOMICS = {
+    frozenset(f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}" for space in ("global", "local")): (
+        f"AtomicFloat{bits}{name}EXT"
+    )
+    for bits in (16, 32, 64)
+    for operation, name in (("add", "Add"), ("min_max", "MinMax"))
+}
 KNOWN_FEATURES = frozenset(_BRINGS)
 
 # Drivers resolve LLVM's intrinsics, reserved names, and the mangled names of SPIR-V and Intel built-ins.
@@ -118,6 +126,9 @@ def _derived(facts: DeviceFacts, features: set[str]) -> tuple[set[str], set[str]
     extensions = {name.rstrip("*") for name in names if name.startswith("SPV_")}
     capabilities = {name for name in names if not name.startswith("SPV_")}
     capabilities.update(*(capabilities_from(name[:-1]) for name in names if name.endswith("*")))
+    for capability in (capability for needed, capability in _FLOAT_ATOMICS.items() if needed <= features):
+        capabilities.add(capability)
+        extensions.update(Capability.by_name[capability].extensions)
     if facts.version >= (2, 2) and features.intersection(_SUBGROUPS):
         capabilities.add("SubgroupDispatch")
     if facts.version == (2, 2):

@@ -110,6 +110,7 @@ def architectures(category: int, family: int) -> Table:
     return Table(f"architecture of {name}", f"any {_ARCHITECTURES.get(name, '')}")
 
 
+LATER = "later"  # than every architecture that the registry lists for its family
 _NUMBERED = re.compile(r"(sm|v)_?([0-9]{1,4}(?:_[0-9]{1,4})*)[a-z]?")
 
 
@@ -125,6 +126,8 @@ def rank(table: Table, architecture: str | int) -> float | None:
     """
     if (value := table.find(architecture)) is not None:
         return value
+    if architecture == LATER:
+        return max(table.values.values()) + 0.5
     own = _model_number(str(architecture))
     listed: Mapping[tuple[int, ...], int] = {_model_number(name): value for name, value in table.values.items()}
     peers = {number: value for number, value in listed.items() if own and len(number) == len(own)}

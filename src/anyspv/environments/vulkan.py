@@ -42,7 +42,8 @@ class Features(NamedTuple):
 
 
 def vulkan_environment(name: str, features: frozenset[str], limits: Limits) -> Environment:
-    lacking = {capability for capability, needs in _NEEDS.items() if not needs <= features}
+    # Several drivers have long atomics on buffers alone. A kernel that has them on local memory is refused by name.
+    lacking = {name for name, needs in _NEEDS.items() if not needs - {"shaderSharedInt64Atomics"} <= features}
     return replace(
         translated.ENVIRONMENT,
         name=name,

@@ -25,6 +25,7 @@ from anyspv.spirv.signature import Parameter, Signature
 MAX_ARGUMENT_BYTES = 1 << 20
 MAX_LOCAL_BYTES = 1 << 32
 
+_CUDA_ALIGNMENT = 256  # of every allocation
 _ANY_ARRAY = "pass a NumPy array, a device array, an object with DLPack or the buffer protocol, or None"
 
 
@@ -215,8 +216,9 @@ class Binder:
 
     def _borrowed(self, parameter: Parameter, outline: NDArray[Any], stream: int, bound: Bound) -> int:
         address = memory.address_of(outline)
-        buffer = cast(Borrower, self._device.adapter).borrow(outline, address, outline.nbytes, stream)
-        bound.spans[parameter.offset] = Span(buffer, 0, outline.nbytes)
+        lead = address % _CUDA_ALIGNMENT  # so that the span's start shows how the array is aligned
+        buffer = cast(Borrower, self._device.adapter).borrow(outline, address - lead, lead + outline.nbytes, stream)
+        bound.spans[parameter.offset] = Span(buffer, lead, outline.nbytes)
         return address
 
     def check_alignment(self, arguments: Arguments) -> None:

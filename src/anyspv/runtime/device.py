@@ -42,7 +42,7 @@ class Device:
             raise DeviceError(
                 self.unusable,
                 place=f"device {self.name} ({self.model})",
-                remedy="choose another; `anyspv devices` lists them, and cpu always works",
+                remedy="choose another; `anyspv devices` lists them",
             )
         return self
 

@@ -11,7 +11,10 @@ from anyspv.errors import DeviceError, KernelFault
 
 _FAULTS = {
     f"CUDA_ERROR_{name}"
-    for name in ("ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "HARDWARE_STACK_ERROR")
+    for name in (
+        *("ILLEGAL_ADDRESS", "MISALIGNED_ADDRESS", "INVALID_ADDRESS_SPACE", "HARDWARE_STACK_ERROR"),
+        *("LAUNCH_FAILED", "ILLEGAL_INSTRUCTION", "INVALID_PC", "ASSERT"),
+    )
 }
 _LOG_BYTES = 4096
 _AFTER_FAULT = "find the fault with checked=True on the cpu device; CUDA works again only in a new process"

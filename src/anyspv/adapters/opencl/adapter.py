@@ -19,6 +19,7 @@ from anyspv.adapters.opencl_common.launches import (
     HostMemory,
     KernelLimits,
     check_allocation,
+    finds_pointers,
     word_at,
 )
 from anyspv.spirv.module import Module
@@ -88,6 +89,7 @@ class OpenCLKernel:
         self._place = f"kernel {signature.name} on {adapter.place}"
         self._parameters = [(each.kind, each.offset, each.offset + each.size) for each in signature.parameters]
         self._own_offsets = {each.offset for each in signature.parameters if each.kind in ("buffer", "image")}
+        self._finds_pointers = finds_pointers(module)
         self._limits = KernelLimits(
             module,
             signature,
@@ -117,8 +119,8 @@ class OpenCLKernel:
                 self._kernel.set_arg(index, held[-1])
             elif kind != "image":
                 loader.clSetKernelArg(self._handle, index, end - start, block[start:end])
-        if members := spans.keys() - self._own_offsets:
-            self._memory.reach(self._kernel, [spans[offset] for offset in members])
+        if (members := spans.keys() - self._own_offsets) or self._finds_pointers:
+            self._memory.reach(self._kernel, [spans[offset] for offset in members], self._finds_pointers)
         return held
 
     def _set_images(self, arguments: Arguments) -> list[DriverImage]:

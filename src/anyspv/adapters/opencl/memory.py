@@ -1,7 +1,9 @@
 """Device memory: shared virtual memory where there is any, so that structs can hold pointers; else buffer objects."""
 
 import ctypes
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakSet
 
 import pyopencl as cl
 
@@ -13,7 +15,8 @@ _KERNEL_EXEC_INFO_SVM_PTRS = 0x11B6
 _Window = ctypes.c_ubyte * (1 << 56)  # one type for every size, as ctypes keeps each array type that it makes
 
 
-class Allocation(NamedTuple):
+@dataclass(eq=False)
+class Allocation:
     address: int
     nbytes: int
     handle: Any
@@ -21,12 +24,13 @@ class Allocation(NamedTuple):
 
 class SharedVirtualMemory:
     def __init__(self, queue: cl.CommandQueue) -> None:
-        self._queue = queue
+        self._queue, self._live = queue, WeakSet[Allocation]()
 
     def allocate(self, nbytes: int) -> Buffer:
         # Given the queue, PyOpenCL frees it in order with the launches.
         svm = cl.SVMAllocation(self._queue.context, nbytes, 0, cl.svm_mem_flags.READ_WRITE, self._queue)
-        return Allocation(svm.svm_ptr, nbytes, svm)
+        self._live.add(made := Allocation(svm.svm_ptr, nbytes, svm))
+        return made
 
     def argument(self, span: Span) -> Any:
         buffer, start, nbytes = span
@@ -45,10 +49,11 @@ class SharedVirtualMemory:
         whole = memoryview(_Window.from_address(span.buffer.address))[: span.buffer.nbytes]
         return cl.Buffer(self._queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=whole), span.start
 
-    def reach(self, kernel: cl.Kernel, spans: list[Span]) -> None:
-        """Tell the driver of memory that the kernel gets at through a struct."""
-        addresses = (ctypes.c_void_p * len(spans))(*(span.buffer.address for span in spans))
-        loader.clSetKernelExecInfo(kernel.int_ptr, _KERNEL_EXEC_INFO_SVM_PTRS, ctypes.sizeof(addresses), addresses)
+    def reach(self, kernel: cl.Kernel, spans: list[Span], everything: bool) -> None:
+        """Tell the driver of memory that the kernel gets at through a struct, or through any pointer that it loads."""
+        buffers = [*(span.buffer for span in spans), *(self._live if everything else ())]
+        if addresses := (ctypes.c_void_p * len(buffers))(*(buffer.address for buffer in buffers)):
+            loader.clSetKernelExecInfo(kernel.int_ptr, _KERNEL_EXEC_INFO_SVM_PTRS, ctypes.sizeof(addresses), addresses)
 
 
 class BufferObjects:
@@ -80,7 +85,9 @@ class BufferObjects:
     def buffer_object(self, span: Span) -> tuple[cl.Buffer, int]:
         return _handle(span), span.start
 
-    def reach(self, kernel: cl.Kernel, spans: list[Span]) -> None:
+    def reach(self, kernel: cl.Kernel, spans: list[Span], everything: bool) -> None:
+        if not spans:
+            return
         raise UnsupportedError(
             "a struct argument holds a pointer, and this device has no shared virtual memory",
             place=f"kernel {kernel.function_name}",

@@ -54,7 +54,14 @@ POCL_REMAT = "POCL_PREGION_VALUE_REMAT"
 _COMMON_QUIRKS = ("shared-byval", "missing-sizeof", "bytewise-copy-logical")
 _CPU_QUIRKS = {
     "Intel": (*_COMMON_QUIRKS, "shared-negation", "private-pointer-phi", "struct-arguments", "source-language"),
-    POCL: (*_COMMON_QUIRKS, "converged-subgroups", "guarded-barriers", "nested-barriers", "missing-broadcast"),
+    POCL: (
+        *_COMMON_QUIRKS,
+        "converged-subgroups",
+        "guarded-barriers",
+        "nested-barriers",
+        "missing-broadcast",
+        "missing-ballot-bits",
+    ),
 }
 # No capability tells of these.
 _IMAGE_EXTENSIONS = {"cl_khr_depth_images": "missing-depth-images", "cl_khr_3d_image_writes": "missing-3d-writes"}
@@ -146,7 +153,8 @@ def _quirks(info: DeviceInfo, platform: str) -> set[str]:
     is_optional = "__opencl_c_images" in features and info.version[0] != 2
     missing = {quirk for extension, quirk in _IMAGE_EXTENSIONS.items() if is_optional and extension not in features}
     known = (quirks for name, quirks in _CPU_QUIRKS.items() if name in platform and info.is_cpu)
-    return missing.union(*known)
+    # The specification leaves such loops to each driver, and only one is known to be right.
+    return missing.union(*known, () if "Intel" in platform and info.is_cpu else ["tangled-loops"])
 
 
 def environment_of(info: DeviceInfo, platform: str) -> Environment:

@@ -9,6 +9,7 @@ from anyspv.adapters.geometry import choose_local_size
 from anyspv.adapters.opencl_common.facts import POCL
 from anyspv.environments.model import Environment
 from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
+from anyspv.spirv.grammar import Op, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
@@ -30,6 +31,13 @@ def check_allocation(nbytes: int, limit: int, place: str) -> None:
     if nbytes > limit:
         cause = f"cannot allocate {nbytes:,} bytes; its limit is {limit:,} in one piece"
         raise DeviceError(cause, place=place, remedy="work on the data in parts")
+
+
+def finds_pointers(module: Module) -> bool:
+    """Whether a kernel may get a pointer out of an array. A driver must then be told of all that it could lead to."""
+    pointers = (inst for inst in module.with_opcode(Op.Load) if module.types[inst.type].kind in ("pointer", "struct"))
+    is_loaded = any(module.type_of(inst.operands[0]).storage is not StorageClass.Function for inst in pointers)
+    return is_loaded or bool(module.with_opcode(Op.ConvertUToPtr))
 
 
 def word_at(arguments: Arguments, offset: int) -> int:

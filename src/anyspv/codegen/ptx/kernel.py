@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from anyspv.spirv.signature import Signature
 
 LAYOUT_VERSION = 1
 COMPILE_SECONDS = 600
+MAX_PRIVATE_BYTES = 512 << 10
 
 _TARGETS = (70, 72, 75, 80, 86, 87, 89, 90)  # a later GPU runs the PTX of an earlier one
 _WORK_GROUP_USE = ("local_", "enqueued_", "group_", "subgroup", "barrier")
@@ -96,6 +98,9 @@ def _compile(module: Module, name: str, architecture: str, promises: Promises, l
         place=f"{module.source}, kernel {name}",
         remedy="avoid the operation that it names, or choose another device",
     )
+    if (private := max(map(int, re.findall(r"__local_depot\d+\[(\d+)\]", ptx)), default=0)) > MAX_PRIVATE_BYTES:
+        cause = f"its private variables take {private} bytes, over CUDA's {MAX_PRIVATE_BYTES} for a thread"
+        raise UnsupportedError(cause, place=f"{module.source}, kernel {name}", remedy="keep large arrays in a buffer")
     return Form(ptx.encode(), source.layout, promises.facts(), source.details)
 
 

@@ -154,6 +154,31 @@ class Body:
             edit.emit(inst.op, inst.type, *inst.operands, result=inst.id)
         return label
 
+    def keep_in_variables(self) -> None:
+        """For when no block dominates another any more: each value that leaves its own goes through a variable."""
+        edit = self.edit
+        blocks = {label: self.blocks[label] for label in self.edges()}
+        home = {inst.id: label for label, code in blocks.items() for inst in code if inst.type}
+        variables = {}
+        for label, code in blocks.items():
+            for value in (value for inst in code for value in inst.uses() if home.get(value, label) != label):
+                if value not in variables:
+                    of_type = edit.type_of(value)
+                    # A work-item that is not due still hands a collective its operands, which may be indices.
+                    is_number = edit.definitions[edit.scalar(of_type)].op in (Op.TypeInt, Op.TypeBool)
+                    variables[value] = self.variable(of_type, *[edit.intern(Op.ConstantNull, of_type)] * is_number)
+        for label, code in blocks.items():
+            loaded: dict[Id, Id] = {}
+            for inst in code:
+                for value in inst.uses():
+                    if home.get(value, label) != label and value not in loaded:
+                        loaded[value] = edit.emit(Op.Load, edit.type_of(value), variables[value])
+                operands = [loaded.get(each, each) if type(each) is Id else each for each in inst.operands]
+                edit.emit(inst.op, inst.type, *operands, result=inst.id)
+                if inst.id in variables:
+                    edit.emit(Op.Store, NO_ID, variables[inst.id], inst.id)
+            self.blocks[label] = edit.take()
+
     def finish(self) -> None:
         """Put it in the place of the kernel's own code."""
         edit, function = self.edit, self.module.functions[self._kernel]

@@ -79,32 +79,6 @@ def _in_order(body: Body, found: dict[Id, _Meeting]) -> list[Id]:
     return sorted(stops, key=lambda label: found[label].scope == Scope.Workgroup)
 
 
-def _keep_in_variables(body: Body) -> None:
-    """No block dominates another any more, so each value that leaves its own goes through a variable."""
-    edit = body.edit
-    blocks = {label: body.blocks[label] for label in body.edges()}
-    home = {inst.id: label for label, code in blocks.items() for inst in code if inst.type}
-    variables = {}
-    for label, code in blocks.items():
-        for value in (value for inst in code for value in inst.uses() if home.get(value, label) != label):
-            if value not in variables:
-                of_type = edit.type_of(value)
-                # A work-item that is not due still hands a collective its operands, which may be indices.
-                is_number = edit.definitions[edit.scalar(of_type)].op in (Op.TypeInt, Op.TypeBool)
-                variables[value] = body.variable(of_type, *[edit.intern(Op.ConstantNull, of_type)] * is_number)
-    for label, code in blocks.items():
-        loaded: dict[Id, Id] = {}
-        for inst in code:
-            for value in inst.uses():
-                if home.get(value, label) != label and value not in loaded:
-                    loaded[value] = edit.emit(Op.Load, edit.type_of(value), variables[value])
-            operands = [loaded.get(each, each) if type(each) is Id else each for each in inst.operands]
-            edit.emit(inst.op, inst.type, *operands, result=inst.id)
-            if inst.id in variables:
-                edit.emit(Op.Store, NO_ID, variables[inst.id], inst.id)
-        body.blocks[label] = edit.take()
-
-
 def _lowest_in_group(body: Body, state: Id) -> Id:
     edit, number = body.edit, body.edit.int_type(32)
     cell = edit.declare(Op.Variable, edit.pointer_type(StorageClass.Workgroup, number), StorageClass.Workgroup)
@@ -170,4 +144,4 @@ def run_in_lockstep(body: Body, scopes: Collection[int]) -> None:
     body.close(vote, Op.Switch, chosen, again, _FINISHED, end, *cases)
     body.close(again, Op.Branch, choose)
     body.close(end, Op.Return)
-    _keep_in_variables(body)
+    body.keep_in_variables()

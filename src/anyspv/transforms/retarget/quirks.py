@@ -18,6 +18,7 @@ from anyspv.transforms.flow.meetings import (
     partial_subgroup_meetings,
 )
 from anyspv.transforms.flow.negations import negations_near_barriers
+from anyspv.transforms.flow.tangles import tangled_functions
 
 _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
     Op.Bitcast,
@@ -27,6 +28,9 @@ _DERIVING_OPS = frozenset(op for op in Op if "AccessChain" in op.name) | {
     Op.Phi,
     Op.Select,
 }
+_BALLOT_READERS = [
+    op for op in Op if "Ballot" in op.name and op.category == "Non-Uniform" and op is not Op.GroupNonUniformBallot
+]
 _LANGUAGES_OF_OPENCL_2 = (SourceLanguage.OpenCL_CPP, SourceLanguage.CPP_for_OpenCL)
 _CAPABILITIES_OF_OPENCL_2 = ("GenericPointer", "Group", "Subgroup", "Pipe", "DeviceEnqueue", "ImageReadWrite")
 _BUILT_INS_OF_OPENCL_2 = ("Enqueued", "Subgroup", "GlobalLinearId", "LocalInvocationIndex")
@@ -153,6 +157,9 @@ QUIRKS = {
         "lists the non-uniform broadcasts but cannot build them",
         lambda module: module.with_opcode(Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst),
     ),
+    "missing-ballot-bits": Quirk(
+        "lists ballots but cannot build what reads their bits", lambda module: module.with_opcode(*_BALLOT_READERS)
+    ),
     "missing-sizeof": Quirk("cannot build OpSizeOf", lambda module: module.with_opcode(Op.SizeOf)),
     "bytewise-copy-logical": Quirk(
         "copies bytes for OpCopyLogical, even between packed and padded structs", _repacking_copies
@@ -176,6 +183,7 @@ QUIRKS = {
     ),
     "struct-arguments": Quirk("takes an aggregate by value only as a ByVal pointer to a struct", unusual_arguments),
     "source-language": Quirk("chooses its built-ins by OpSource, and knows few languages", _misleading_sources),
+    "tangled-loops": Quirk("need not take a loop that has several entries", tangled_functions),
     "missing-depth-images": Quirk(
         "has no depth images", lambda module: _image_types(module, lambda image: image.depth)
     ),

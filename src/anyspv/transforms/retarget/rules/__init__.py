@@ -6,6 +6,7 @@ from anyspv.transforms.retarget.rules import (
     addresses,
     assertions,
     atomics,
+    ballots,
     barriers,
     dynamic_arrays,
     function_pointers,
@@ -24,7 +25,7 @@ from anyspv.transforms.retarget.rules.base import Rule
 
 _STAGES = (
     (addresses, untyped, usm, single_lanes),  # types settle first
-    (hints, versions, integers, atomics, groups, workarounds),
+    (hints, versions, integers, atomics, groups, ballots, workarounds),
     (function_pointers, dynamic_arrays, assertions, images),  # once built-in calls have become instructions
     (barriers,),  # other rules write collectives and traps
     (small_floats,),  # and half arithmetic

@@ -1,4 +1,4 @@
-"""Traps, and what drivers get wrong around barriers."""
+"""Traps, and what drivers get wrong around barriers and loops."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from anyspv.transforms.flow.meetings import (
     partial_subgroup_meetings,
 )
 from anyspv.transforms.flow.negations import may_be_rearranged, negations_near_barriers
+from anyspv.transforms.flow.tangles import tangled_functions, untangle
 from anyspv.transforms.flow.traps import return_at_traps
 from anyspv.transforms.retarget.quirks import private_pointer_phis
 from anyspv.transforms.retarget.rules.base import Rewriter, rule
@@ -66,6 +67,17 @@ def guarded_barriers(edit: Rewriter) -> Module:
 @rule("nested-barriers", "nested-barriers", whole_module=True, summary=_LOCKSTEP)
 def nested_barriers(edit: Rewriter) -> Module:
     return _in_lockstep(edit, nested_barrier_branches(edit.module), Scope.Workgroup)
+
+
+@rule(
+    "tangled-loops", "tangled-loops", whole_module=True, summary="gave the loop one entry, which switches to the others"
+)
+def tangled_loops(edit: Rewriter) -> Module:
+    calls = CallGraph(edit.module)
+    for function in tangled_functions(edit.module):
+        untangle(body := Body(edit, calls, function.id, inlined=()))
+        body.finish()
+    return edit.finish()
 
 
 def _hidden(value: Id, edit: Rewriter, flip: bool = False) -> Id:
