@@ -5,7 +5,7 @@
 #include "opencl/core/schedule.h"
 
 enum {
-    MAX_IMAGE_2D = 32768,
+    MAX_IMAGE_2D = 16384,
     MAX_IMAGE_3D = 4096,
     MAX_IMAGE_LAYERS = 4096,
     MAX_IMAGE_BUFFER = 1 << 27,
