@@ -98,7 +98,7 @@ static cl_int lay_out(const cl_image_desc *shape, bool has_memory, Layout *layou
     size_t row_pitch = is_view ? shape->buffer->pitch[1] : shape->image_row_pitch;
     REQUIRE(
         image_pitches(shape->image_type, texel, layout->extent, row_pitch, shape->image_slice_pitch, layout->pitch) &&
-            row_pitch % texel == 0 && layout->pitch[2] % layout->pitch[1] == 0,
+            row_pitch % texel == 0 && layout->pitch[1] > 0 && layout->pitch[2] % layout->pitch[1] == 0,
         CL_INVALID_IMAGE_DESCRIPTOR, "a pitch is too small, or no multiple of the one before");
     return CL_SUCCESS;
 }
