@@ -15,7 +15,7 @@ if [ ! -d "pyopencl-$version" ]; then
 fi
 # Unpacked, as installing it would bring a second PoCL and all of OpenGL.
 [ -d piglit ] || { apt-get download -qq piglit && dpkg -x piglit_*.deb piglit; }
-pip install -q mako scipy six
+pip install -q scipy six
 
 # test_get_info reads `img.image`, which PyOpenCL lacks, on every platform with images but Intel's and PoCL.
 (cd "pyopencl-$version/test" && PYOPENCL_TEST=0:0 anyspv exec python -m pytest -q -W ignore -k 'not test_get_info' "${pyopencl_tests[@]}")

@@ -10,7 +10,7 @@ struct Next next;
 
 EXPORTED cl_int clGetLayerInfo(cl_uint name, QUERY) {
     if (name == LAYER_API_VERSION) return ANSWER(cl_uint, LAYER_API_VERSION_100);
-    return name == LAYER_NAME ? ANSWER_TEXT("anyspv " ANYSPV_VERSION) : UNKNOWN_QUERY;
+    return name == LAYER_NAME ? ANSWER_TEXT("anyspv " PACKAGE_VERSION) : UNKNOWN_QUERY;
 }
 
 // A process may have several loaders. Each finds a driver by the handle, so the first one's functions serve them all.

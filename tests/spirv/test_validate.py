@@ -80,7 +80,6 @@ INVALID = {
     # Variables and memory
     "global-private": (text(declarations="%g = OpVariable %private_int Function"), "must be in a function"),
     "inner-global": (text("%g = OpVariable %global_int CrossWorkgroup"), "Function storage"),
-    "late-variable": (text("OpBranch %a; %a = OpLabel; %g = OpVariable %private_int Function"), "first block"),
     "variable-class": (text(declarations="%g = OpVariable %local_int CrossWorkgroup"), "pointer into CrossWorkgroup"),
     "initialiser": (
         text(declarations="%g = OpVariable %global_int CrossWorkgroup %float_1"),

@@ -62,7 +62,7 @@ static cl_int answer_identity(cl_device_info name, QUERY) {
         case CL_DEVICE_NAME: return answer_name(room, value, size_ret);
         case CL_DEVICE_VENDOR: return ANSWER_TEXT("anyspv");
         case CL_DEVICE_VENDOR_ID: return ANSWER(cl_uint, VENDOR_ID);
-        case CL_DRIVER_VERSION: return ANSWER_TEXT(ANYSPV_VERSION);
+        case CL_DRIVER_VERSION: return ANSWER_TEXT(PACKAGE_VERSION);
         case CL_DEVICE_PROFILE: return ANSWER_TEXT("FULL_PROFILE");
         case CL_DEVICE_VERSION: return ANSWER_TEXT("OpenCL 3.0 anyspv");
         case CL_DEVICE_NUMERIC_VERSION: return ANSWER(cl_version, VERSION(3, 0));

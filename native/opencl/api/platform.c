@@ -23,7 +23,7 @@ EXPORTED cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name
     TRY(check_platform(platform));
     switch (name) {
         case CL_PLATFORM_PROFILE: return ANSWER_TEXT("FULL_PROFILE");
-        case CL_PLATFORM_VERSION: return ANSWER_TEXT("OpenCL 3.0 anyspv " ANYSPV_VERSION);
+        case CL_PLATFORM_VERSION: return ANSWER_TEXT("OpenCL 3.0 anyspv " PACKAGE_VERSION);
         case CL_PLATFORM_NUMERIC_VERSION: return ANSWER(cl_version, VERSION(3, 0));
         case CL_PLATFORM_NAME:
         case CL_PLATFORM_VENDOR: return ANSWER_TEXT("anyspv");

@@ -125,7 +125,7 @@ def c_tables() -> str:
     implied = frozenset().union(*map(with_implied, [*own.capabilities, *_IMAGES.split()]))
     sets, spirv_extensions, capabilities = taken_by(replace(own, capabilities=implied))
     macros = {
-        "ANYSPV_VERSION": json.dumps(__version__),
+        "PACKAGE_VERSION": json.dumps(__version__),
         "EXTENSIONS": json.dumps(" ".join(extensions)),
         "VERSIONED_EXTENSIONS": _versioned(extensions, (1, 0)),
         "VERSIONED_FEATURES": _versioned(FEATURES, (3, 0)),
