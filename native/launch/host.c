@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include "arithmetic.h"
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -10,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 1024, THREAD_STACK_BYTES = 8 << 20 };
+enum { THREAD_STACK_BYTES = 8 << 20 };
 static const char BLANKS[] = " \t\r\n";
 
 Word now_ns(void) {
@@ -45,19 +46,47 @@ static Word usable_cores(void) {
     return online > 0 ? (Word)online : 1;
 }
 
-static Word cores_in_quota(void) {
-    char line[64] = "", *rest = NULL;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file) return MAX_THREADS;
-    Word quota = fgets(line, sizeof line, file) ? strtoull(line, &rest, 10) : 0; // "max" reads as 0
-    Word period = quota ? strtoull(rest, NULL, 10) : 0;
-    (void)fclose(file);
-    return period ? divide_up(quota, period) : MAX_THREADS;
+// The first numbers on a file's first line. Any that is missing, negative or "max" reads as 0.
+static void read_numbers(const char *folder, const char *name, Word *numbers, int count) {
+    char path[PATH_MAX], line[64] = "", *rest = line;
+    FILE *file = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
+    if (file && !fgets(line, sizeof line, file)) *line = 0;
+    if (file) (void)fclose(file);
+    for (int n = 0; n < count; n++) numbers[n] = *rest == '-' ? 0 : strtoull(rest, &rest, 10);
+}
+
+// Of version 2 of Linux's control groups, or else version 1.
+static Word cores_of_group(const char *folder) {
+    Word quota[2];
+    read_numbers(folder, "cpu.max", quota, 2);
+    if (!quota[0]) {
+        read_numbers(folder, "cpu/cpu.cfs_quota_us", quota, 1);
+        read_numbers(folder, "cpu/cpu.cfs_period_us", quota + 1, 1);
+    }
+    return quota[0] && quota[1] ? divide_up(quota[0], quota[1]) : MAX_THREADS;
+}
+
+Word cores_in_quota(const char *root, const char *memberships) {
+    char folder[PATH_MAX], line[PATH_MAX], own[PATH_MAX] = "";
+    FILE *file = fopen(memberships, "re");
+    while (file && fgets(line, sizeof line, file)) {
+        if (!strncmp(line, "0::", 3)) (void)snprintf(own, sizeof own, "%.*s", (int)strcspn(line + 3, "\n"), line + 3);
+    }
+    if (file) (void)fclose(file);
+    Word cores = MAX_THREADS;
+    for (char *end = own + strlen(own); end; end = strrchr(own, '/')) {
+        *end = 0;
+        if (snprintf(folder, sizeof folder, "%s%s", root, own) < PATH_MAX)
+            cores = min_of(cores, cores_of_group(folder));
+    }
+    return cores;
 }
 
 Word threads_wanted(void) {
     const char *asked = getenv("ANYSPV_THREADS");
-    if (!asked || !asked[strspn(asked, BLANKS)]) return min_of(min_of(usable_cores(), cores_in_quota()), MAX_THREADS);
+    if (!asked || !asked[strspn(asked, BLANKS)]) {
+        return min_of(usable_cores(), cores_in_quota("/sys/fs/cgroup", "/proc/self/cgroup"));
+    }
     char *rest = NULL;
     Word count = strtoull(asked, &rest, 10);
     return rest[strspn(rest, BLANKS)] || count > MAX_THREADS ? 0 : count;

@@ -3,6 +3,8 @@
 
 #include "launch.h"
 
+enum { MAX_THREADS = 1024 };
+
 Word now_ns(void);
 
 // A detached thread that takes none of the host's signals.

@@ -216,3 +216,12 @@ LaunchStatus launch_step(Launch *launch) {
     launch->part++;
     return find_next_part(launch) ? LAUNCH_NEXT_PART : LAUNCH_DONE;
 }
+
+LaunchStatus launch_step_on(Launch *launch, const char *block) {
+    launch->block = block;
+    for (Word n = 0; n < launch->span_count && !launch->planned; n++) {
+        launch->spans[n] = launch->spans[launch->span_count + n];
+        memcpy(&launch->spans[n].start, block + launch->spans[n].start, sizeof(Word));
+    }
+    return launch_step(launch);
+}

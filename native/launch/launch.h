@@ -89,12 +89,17 @@ bool launcher_is_brief(Launcher *launcher); // whether the last launch took less
 
 // Returns within about 20 ms, unless one unit takes longer.
 EXPORTED LaunchStatus launch_step(Launch *launch);
+// The same, for a caller that keeps one Launch for many blocks. After the spans come as many again, each of which has
+// a pointer's offset in the block for its `start`.
+EXPORTED LaunchStatus launch_step_on(Launch *launch, const char *block);
 // From any thread: hand out no more units of the part that is running.
 EXPORTED void launch_cancel(void);
 
 // The facts of one part of a range, up to FACT_DISJOINT. False if it has no such part.
 EXPORTED bool range_facts(const Range *range, Word part, Word *facts);
 
+// The least that the process's control group and those above it allow.
+EXPORTED Word cores_in_quota(const char *root, const char *memberships);
 // ANYSPV_THREADS, or 0 if that is no valid count; else the cores that this process may use, within its quota.
 EXPORTED Word threads_wanted(void);
 EXPORTED Word threads_in_pool(void);

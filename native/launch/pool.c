@@ -28,7 +28,15 @@ typedef struct {
     Word bytes;
 } Room;
 
-static alignas(CACHE_LINES) _Atomic Word next_unit;
+// Each thread starts on a run of units of its own, so from one launch to the next it meets the memory that it touched
+// first and still has cached. Then it helps with the following runs, in turn. The caller's is the first, so the lowest
+// unit is always under way, and a work-group may wait for an earlier one.
+typedef struct {
+    alignas(CACHE_LINES) _Atomic Word next;
+    Word end;
+} Share;
+
+static Share shares[MAX_THREADS];
 static alignas(CACHE_LINES) _Atomic Word invitations;
 static alignas(CACHE_LINES) _Atomic Word busy;
 static alignas(CACHE_LINES) atomic_bool is_open;
@@ -41,7 +49,7 @@ static pthread_cond_t invited = PTHREAD_COND_INITIALIZER, released = PTHREAD_CON
 static bool is_taken;
 
 // These belong to whoever has the pool.
-static Word threads, helpers, started_ns, patience_ns;
+static Word threads, helpers, share_count, started_ns, patience_ns;
 static bool is_shared;
 static Job job;
 static Room scratch, block;
@@ -109,21 +117,44 @@ static char *reserve(Room *room, Word bytes) {
 
 char *pool_block(Word bytes) { return reserve(&block, bytes); }
 
+static Word left_in(const Share *share) {
+    return share->end - min_of(atomic_load_explicit(&share->next, memory_order_relaxed), share->end);
+}
+
 // Take batches of units until none is left, which gives true, or until the deadline passes.
-// A batch grows until it takes a while, and shrinks near the end so that threads finish together.
+// A batch grows until it takes a while, and shrinks near the end of a share so that threads finish together.
 static bool work(Word seat, Word *time, Word deadline) {
     char *own = scratch.start + seat * (job.stack_bytes + job.scratch_bytes) + job.stack_bytes;
-    for (Word batch = 1; !atomic_load_explicit(&is_cancelled, memory_order_relaxed);) {
-        Word first = atomic_fetch_add_explicit(&next_unit, batch, memory_order_relaxed), before = *time;
-        if (first >= job.units) break;
-        Word end = min_of(first + batch, job.units);
-        call_on_scratch(job.code, job.block, own, first, end, job.flushes ? FLOATS_FLUSHED : FLOATS_USUAL);
-        *time = now_ns();
-        batch = batch << (*time - before < QUICK_BATCH_NS) >> (*time - before > SLOW_BATCH_NS);
-        batch = max_of(min_of(batch, (job.units - end) / (2 * job.threads)), 1);
-        if (*time > deadline && end < job.units) return false;
+    for (Word turn = 0, batch = 1; turn < share_count; turn++) {
+        Share *share = &shares[(seat + turn) % share_count];
+        for (Word left = 0; (left = left_in(share)) && !atomic_load_explicit(&is_cancelled, memory_order_relaxed);) {
+            if (*time > deadline) return false;
+            Word count = max_of(min_of(batch, left / (turn ? 2 * share_count : 4)), 1), before = *time;
+            Word first = atomic_fetch_add_explicit(&share->next, count, memory_order_relaxed);
+            if (first >= share->end) break;
+            Word floats = job.flushes ? FLOATS_FLUSHED : FLOATS_USUAL;
+            call_on_scratch(job.code, job.block, own, first, min_of(first + count, share->end), floats);
+            *time = now_ns();
+            batch = max_of(count << (*time - before < QUICK_BATCH_NS) >> (*time - before > SLOW_BATCH_NS), 1);
+        }
     }
     return true;
+}
+
+static void share_out(Word first, Word count) {
+    share_count = count;
+    for (Word n = 0; n < count; n++) {
+        atomic_store_explicit(&shares[n].next, first, memory_order_relaxed);
+        shares[n].end = first += divide_up(job.units - first, count - n);
+    }
+}
+
+// Each that wakes does this in turn, for as long as the job lasts. Waking them all at once would outlast a short one.
+static void wake_two(void) {
+    if (!sleepers) return;
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
+    for (int n = 0; n < 2; n++) pthread_cond_signal(&invited);
 }
 
 static void await_invitation(Word seen) {
@@ -134,6 +165,7 @@ static void await_invitation(Word seen) {
     while (invitations == seen) pthread_cond_wait(&invited, &mutex);
     sleepers--;
     pthread_mutex_unlock(&mutex);
+    if (is_open) wake_two();
 }
 
 static void *help(void *nothing) {
@@ -149,13 +181,11 @@ static void *help(void *nothing) {
 
 // Helpers start only now, so that a child that only execs has none. If the system has no more, fewer do the job.
 static void invite(void) {
+    share_out(job.units - left_in(shares), job.threads);
     is_shared = is_open = true;
     invitations++;
     while (helpers < job.threads - 1 && start_thread(help, NULL)) helpers++;
-    if (!sleepers) return;
-    pthread_mutex_lock(&mutex);
-    pthread_mutex_unlock(&mutex);
-    pthread_cond_broadcast(&invited);
+    wake_two();
 }
 
 bool pool_open(const Job *opened, bool patient) {
@@ -163,7 +193,7 @@ bool pool_open(const Job *opened, bool patient) {
     job = *opened;
     patience_ns = job.units == 1 ? SLICE_NS : patient ? BRIEF_NS : 0;
     is_shared = false;
-    atomic_store_explicit(&next_unit, 0, memory_order_relaxed);
+    share_out(0, 1);
     atomic_store_explicit(&is_cancelled, false, memory_order_relaxed);
     started_ns = now_ns();
     return true;

@@ -6,6 +6,7 @@ enum {
     USUAL_GROUP_SIZE = 256, // GPU kernels seldom expect more
     VECTOR_ITEMS = 16,
     TILE_ITEMS = 1024,
+    SHARED_TILE_ITEMS = 16384,
     TILE_ROWS = 32,
     UNITS_A_THREAD = 64,
     SMALL_RANGE = 1 << 29,
@@ -70,6 +71,19 @@ static void grow_tile(const Plan *plan, Word d, Word most, Word threads, Record 
     }
 }
 
+// The packs of such a tile take turns at a loop, and gain from each other's loads. So it is as large as its saved
+// values allow, and nearly square if rows share loads.
+static void grow_shared_tile(const Plan *plan, Word threads, Record *record) {
+    Word *tile = record->tile, lanes = plan->axes[0], rows = plan->axes[1];
+    while (product(tile) < SHARED_TILE_ITEMS && product(record->units) >= 2 * threads * (plan->tall ? 4 : 1)) {
+        bool is_wide = plan->tall && tile[lanes] >= 2 * tile[rows];
+        Word d = record->units[rows] > 1 && (is_wide || record->units[lanes] == 1) ? rows : lanes;
+        if (record->units[d] == 1) return;
+        tile[d] *= 2;
+        record->units[d] = divide_up(record->range[FACT_GLOBAL_SIZE + d], tile[d]);
+    }
+}
+
 static void count_tiles(const Plan *plan, Word threads, Record *record) {
     const Word pack[3] = {plan->width, plan->rows, 1};
     for (int n = 0; n < 3; n++) {
@@ -77,13 +91,18 @@ static void count_tiles(const Plan *plan, Word threads, Record *record) {
         record->tile[d] = pack[n];
         record->units[d] = divide_up(record->range[FACT_GLOBAL_SIZE + d], pack[n]);
     }
+    if (plan->regions > 1) {
+        grow_shared_tile(plan, threads, record);
+        return;
+    }
     if (plan->tall) grow_tile(plan, plan->axes[1], TILE_ROWS, threads, record);
     for (int n = 0; n < 3; n++) grow_tile(plan, plan->axes[n], TILE_ITEMS, threads, record);
 }
 
 // How many work-items have storage at once.
-static Word items_alive(const Plan *plan, const Word *group_size) {
+static Word items_alive(const Plan *plan, const Word *group_size, const Word *tile) {
     if (plan->regions == 1) return plan->width * plan->rows;
+    if (!plan->grouped) return product(tile);
     const Word flat[3] = {product(group_size), 1, 1}, *extents = plan->flat ? flat : group_size, *axes = plan->axes;
     return align_up(extents[axes[0]], plan->width) * align_up(extents[axes[1]], plan->rows) * extents[axes[2]];
 }
@@ -94,7 +113,7 @@ void divide(const Plan *plan, Word local_end, Word threads, Record *record) {
     } else {
         count_tiles(plan, threads, record);
     }
-    record->items = items_alive(plan, record->range + FACT_GROUP_SIZE);
+    record->items = items_alive(plan, record->range + FACT_GROUP_SIZE, record->tile);
     record->items_start = align_up(local_end, plan->alignment);
     Word end = record->items_start + record->items * plan->item_bytes;
     record->scratch_bytes = align_up(end, max_of(plan->alignment, PAGE));

@@ -1,5 +1,6 @@
 #include "executable.h"
 
+#include "journal.h"
 #include "launch/host.h"
 #include <dlfcn.h>
 #include <stdio.h>
@@ -175,9 +176,12 @@ static Message form_request(const Kernel *kernel, Bytes binary, const Launch *la
 
 static const char *ask_for_form(Kernel *kernel, Message *message) {
     const char *log = NULL;
+    Word started = journal_now();
     if (ask(message, &log) != DONE) return log;
     Bytes plan = get_bytes(message);
-    return load_form(kernel, plan, get_bytes(message));
+    const char *fault = load_form(kernel, plan, get_bytes(message));
+    journal_add("compile", kernel->name, started, 0);
+    return fault;
 }
 
 cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, cl_context context) {

@@ -1,6 +1,7 @@
 #include "kernel.h"
 
 #include "facts.inc"
+#include "journal.h"
 #include "launch/arithmetic.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -95,7 +96,10 @@ static cl_int run_to_end(Run *run) {
     cl_kernel kernel = run->kernel;
     for (;;) {
         LaunchStatus status = launch_step(&run->launch);
-        if (status == LAUNCH_DONE) return CL_SUCCESS;
+        if (status == LAUNCH_DONE) {
+            journal_add("kernel", kernel->code->name, journal_now() - run->launch.nanoseconds, 0);
+            return CL_SUCCESS;
+        }
         if (status == LAUNCH_NO_MEMORY) {
             return fail_late(kernel->object.context, "there is not enough memory for private and local variables");
         }

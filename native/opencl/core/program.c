@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "journal.h"
 #include <assert.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -7,6 +8,13 @@
 #include <unistd.h>
 
 static_assert(sizeof(struct _cl_program) <= MAX_OBJECT_BYTES, "");
+
+static Outcome ask_to_build(Message *message, const char **log) {
+    Word started = journal_now();
+    Outcome outcome = ask(message, log);
+    journal_add("build", "", started, 0);
+    return outcome;
+}
 
 static void free_bytes(Bytes bytes) { free((void *)bytes.data); }
 static Bytes own_copy(Bytes bytes) { return (Bytes){copy_bytes(bytes.data, bytes.size), bytes.size}; }
@@ -40,7 +48,7 @@ static bool inspect(Request kind, Bytes bytes, Message *message) {
     *message = request(kind);
     put_bytes(message, bytes.data, bytes.size);
     const char *log = NULL;
-    if (ask(message, &log) == DONE) return true;
+    if (ask_to_build(message, &log) == DONE) return true;
     explain("the compiler says", log);
     return false;
 }
@@ -89,7 +97,7 @@ void program_end_build(cl_program program, Built *built, Outcome outcome, const 
 
 static Outcome ask_with_log(Built *built, Message *message) {
     const char *log = NULL;
-    Outcome outcome = ask(message, &log);
+    Outcome outcome = ask_to_build(message, &log);
     size_t old = built->log ? strlen(built->log) : 0, added = strlen(log);
     char *longer = added ? realloc(built->log, old + added + 1) : NULL;
     if (longer) memcpy((built->log = longer) + old, log, added + 1);

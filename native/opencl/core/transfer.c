@@ -1,5 +1,6 @@
 #include "transfer.h"
 
+#include "journal.h"
 #include "launch/arithmetic.h"
 #include "launch/pool.h"
 #include <string.h>
@@ -54,16 +55,24 @@ static void move_pieces(const void *block, void *scratch, Word first, Word end) 
     }
 }
 
+static const char *name_of(const Transfer *transfer) {
+    if (transfer->pattern_bytes) return "fill";
+    if (!transfer->to.owner == !transfer->from.owner) return "copy";
+    return transfer->to.owner ? "write from the host" : "read to the host";
+}
+
 // It never waits for the pool, whose kernel may be waiting for the host.
 static cl_int run_transfer(Command *command) {
     Extent extent = ((Transfer *)command)->extent;
     Word rows = extent.rows * extent.slices, pieces = rows * divide_up(extent.bytes, PIECE_BYTES);
+    Word started = journal_now();
     bool is_shared = rows * extent.bytes >= SHARED_BYTES && pool_try_acquire();
     bool is_open =
         is_shared && pool_open(&(Job){move_pieces, command, false, threads_in_pool(), pieces, STACK_BYTES, 0}, false);
     while (is_open && !pool_continue()) continue;
     if (is_shared) pool_release();
     if (!is_open) move_pieces(command, NULL, 0, pieces);
+    journal_add("transfer", name_of((Transfer *)command), started, rows * extent.bytes);
     return CL_SUCCESS;
 }
 

@@ -141,6 +141,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.1f} us"
+    return f"{seconds * 1e3:.2f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
 def console(*, stderr: bool = False) -> "Console":
     """A Rich console on which a str is never markup or a control code. For styles, pass `rich.text.Text`.
 

@@ -22,12 +22,14 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "launcher_add": (ctypes.c_bool, _POINTER, _POINTER, _BYTES),
     "launcher_destroy": (None, _POINTER),
     "launch_step": (ctypes.c_int, _POINTER),
+    "launch_step_on": (ctypes.c_int, _POINTER, _BYTES),
     "launch_cancel": (None,),
     "range_facts": (ctypes.c_bool, _BYTES, _WORD, _POINTER),
     "threads_wanted": (_WORD,),
     "threads_in_pool": (_WORD,),
 }
 _MAX_PARTS = 8
+_PADDING = bytes(8)  # a block is read up to the next word
 NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 21, 22, 25, 27 + _MAX_PARTS  # places in a Launch, and its length
 _Launch = _WORD * _LAUNCH_WORDS
 
@@ -91,7 +93,7 @@ class Launcher:
 
     def __init__(self, signature: Signature) -> None:
         self.threads, self._words, self._libraries = thread_count(), words.KernelWords(signature), list[object]()
-        self._step, self._handle = library().launch_step, library().launcher_create(self._words.arguments)
+        self._step, self._handle = library().launch_step_on, library().launcher_create(self._words.arguments)
         if not self._handle:
             raise MemoryError
         weakref.finalize(self, library().launcher_destroy, self._handle).atexit = False
@@ -107,31 +109,33 @@ class Launcher:
     def request(
         self, grid: Grid, arguments: Arguments, data: int, printed: int, extra: Sequence[int] = (), local_end: int = 0
     ) -> Request:
-        """`data` and `printed` are the addresses of the program's variables and the print buffer."""
-        block = ctypes.create_string_buffer(arguments.block, self._words.block_bytes + 1)
-        pairs = ((buffer.address + start, nbytes) for buffer, start, nbytes in arguments.spans.values())
-        spans, more = _as_words(word for pair in pairs for word in pair), _as_words(extra)
+        """It serves any arguments whose spans have the same places and sizes.
+
+        `data` and `printed` are the addresses of the program's variables and the print buffer.
+        """
+        places = [word for offset, span in arguments.spans.items() for word in (offset, span.nbytes)]
+        spans, more = _as_words(places * 2), _as_words(extra)
         facts, at = (_WORD * (2 * len(self._words.keys)))(), ctypes.addressof
-        given = [self._handle, *words.range_of(grid), at(block), at(spans), len(arguments.spans), data, printed]
+        given = [self._handle, *words.range_of(grid), 0, at(spans), len(arguments.spans), data, printed]
         launch = _Launch(*given, at(more), len(extra), local_end, at(facts))
-        return Request(bytes(launch), facts, (block, spans, more))
+        return Request(bytes(launch), facts, (spans, more))
 
     def facts(self, request: Request) -> Facts:
         """After NO_FORM or RIPE."""
         return words.named_facts(self._words.keys, request.facts[:])
 
-    def run(self, request: Request, keep: object, goes_on: Callable[[], bool] | None = None) -> tuple[int, Any]:
+    def run(self, request: Request, block: bytes, keep: object, goes_on: Callable[[], bool] | None = None) -> tuple[int, Any]:
         """A Status, and the Launch. `keep` must stay alive meanwhile, and `goes_on` is asked between parts.
 
         Python gets control every few milliseconds, so a signal's exception ends the launch between units.
         """
         if _unfinished:  # a second interrupt came while it was stopping, or a signal handler is the caller
             _finish_part()
-        launch, step = _Launch.from_buffer_copy(request.launch), self._step
+        launch, step, block = _Launch.from_buffer_copy(request.launch), self._step, block + _PADDING
         try:
             while True:
-                _unfinished[:] = ((launch, (self, request, keep)),)
-                status = step(launch)
+                _unfinished[:] = ((launch, (self, request, block, keep)),)
+                status = step(launch, block)
                 if (
                     not status
                     or status > Status.NEXT_PART

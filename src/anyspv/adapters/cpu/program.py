@@ -68,13 +68,13 @@ class CpuKernel:
 
     def launch(self, grid: Grid, arguments: Arguments) -> Completion:
         block, spans = arguments
-        key = (grid, block, *map(_nbytes, spans.values()))
+        key = (grid, *spans, *map(_nbytes, spans.values()))
         while True:
             request, printed = self._requests.get(key) or self._request(key, grid, arguments), self._printed
             if printed.address:
                 printed.clear()
             try:
-                status, launch = self._launcher.run(request, (self, spans))
+                status, launch = self._launcher.run(request, block, (self, spans))
             finally:
                 if printed.address:
                     printed.drain(grid)

@@ -105,12 +105,6 @@ def _printing_to(stream: TextIO, descriptor: int) -> Iterator[None]:
         os.close(original)
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 1e-3:
-        return f"{seconds * 1e6:.1f} us"
-    return f"{seconds * 1e3:.2f} ms" if seconds < 1 else f"{seconds:.2f} s"
-
-
 def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
     kernel, variant = trial.kernel, trial.variant and str(trial.variant)
     if as_json:
@@ -126,7 +120,7 @@ def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
         console.print("no buffer changed")
     for path in saved:
         console.print(f"saved {path}")
-    console.print(f"{kernel.name} ran in {_duration(trial.seconds)} on {kernel.device.name}")
+    console.print(f"{kernel.name} ran in {shared.duration(trial.seconds)} on {kernel.device.name}")
 
 
 def _bench(attempt: Callable[[str], "Trial"], devices: list["Device"]) -> list[dict[str, Any]]:
@@ -155,7 +149,7 @@ def _report_bench(rows: list[dict[str, Any]], as_json: bool) -> None:
             if "error" in row:
                 cells = ["", "", "", f"cannot run: {row['error']}"]
             else:
-                times = _duration(row["best_seconds"]), _duration(row["median_seconds"])
+                times = shared.duration(row["best_seconds"]), shared.duration(row["median_seconds"])
                 cells = [*times, str(row["launches"]), row["results"]]
             table.add_row(row["device"], row["platform"], *cells)
         shared.console().print(table)

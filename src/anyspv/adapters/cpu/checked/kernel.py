@@ -125,7 +125,7 @@ class CheckedKernel:
 
         printed.clear()
         try:
-            running = _runner().submit(self._launcher.run, request, keep, goes_on)
+            running = _runner().submit(self._launcher.run, request, arguments.block, keep, goes_on)
             if not self._watch(running, report, deadline) or report[protocol.RECORDED]:
                 words = dict(zip(RANGE_WORDS, request.facts, strict=False))
                 scene = Scene(self._program.module, self._signature, checks.sites, words, self._time_limit)
