@@ -146,8 +146,9 @@ static void adopt(void) {
     struct stat status;
     char *expected = NULL;
     if (!*given || fstat(file, &status) || !S_ISSOCK(status.st_mode) ||
-        asprintf(&expected, "%d:%llu:%d:%s:%s:%s", file, (unsigned long long)status.st_ino, getpid(),
-                 setting("ANYSPV_CACHE"), setting("ANYSPV_CLANG"), setting("XDG_CACHE_HOME")) < 0)
+        asprintf(&expected, "%d:%llu:%d:%s:%s:%s:%s:%s", file, (unsigned long long)status.st_ino, getpid(),
+                 setting("ANYSPV_CACHE"), setting("ANYSPV_CLANG"), setting("XDG_CACHE_HOME"),
+                 setting("ANYSPV_PROCESSOR"), setting("ANYSPV_CHECKED")) < 0)
         return;
     if (!strcmp(given, expected)) {
         channel_node = status.st_ino;

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.kernels import kernel, kernel_text
-from support.outside import PORTABILITY, YARDSTICK, conformance_files, missing, run_tool
+from support.outside import PORTABILITY, YARDSTICK, conformance_files, run_tool
 
 import anyspv
 from anyspv.spirv.assembler import assemble

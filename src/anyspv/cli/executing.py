@@ -48,7 +48,8 @@ def _settings_for(device: str) -> dict[str, str]:
 
 def execute(words: Sequence[str], device: str = "cpu", more: Mapping[str, str] | None = None) -> int:
     """Returns only if the program cannot be started, with the status for that. `more` are further settings."""
-    settings = _settings_for(device) | dict(more or {})
+    os.environ.update(more or {})  # for the compiler too
+    settings = _settings_for(device)
     if device == "cpu":  # the compiler loads while the program does; a process with a driver's threads must not fork
         settings["ANYSPV_SERVER"] = start_for_exec()
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the program would inherit that

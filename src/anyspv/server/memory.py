@@ -23,7 +23,7 @@ def _machine() -> str:
     lasting = [line for line in first.splitlines() if not re.match(r"(?i)cpu mhz|bogomips|.*apicid|core id", line)]
     specs = map(importlib.util.find_spec, ("llvmlite", "ziglang"))
     installed = [os.stat(spec.origin).st_mtime_ns for spec in specs if spec and spec.origin]
-    return repr((lasting, installed))
+    return repr((lasting, installed, os.environ.get("ANYSPV_PROCESSOR"), bool(os.environ.get("ANYSPV_CHECKED"))))
 
 
 def _is_pure(kind: int, message: bytes) -> bool:

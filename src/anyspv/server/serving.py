@@ -18,7 +18,8 @@ _AHEAD = """
     spirv.grammar spirv.module adapters.base codegen.cpu.target server.programs server.requests llvm.ir.parser
     llvm.to_spirv llvm.opencl_c.compiler llvm.lowering llvm.kernel codegen.frontend codegen.cpu.compiler
 """
-_SETTINGS = ("ANYSPV_CACHE", "ANYSPV_CLANG", "XDG_CACHE_HOME")  # as in native/common/server.c
+# As in native/common/server.c.
+_SETTINGS = ("ANYSPV_CACHE", "ANYSPV_CLANG", "XDG_CACHE_HOME", "ANYSPV_PROCESSOR", "ANYSPV_CHECKED")
 
 
 def _end_with_host(host: int) -> None:

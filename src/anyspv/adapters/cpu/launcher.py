@@ -124,7 +124,9 @@ class Launcher:
         """After NO_FORM or RIPE."""
         return words.named_facts(self._words.keys, request.facts[:])
 
-    def run(self, request: Request, block: bytes, keep: object, goes_on: Callable[[], bool] | None = None) -> tuple[int, Any]:
+    def run(
+        self, request: Request, block: bytes, keep: object, goes_on: Callable[[], bool] | None = None
+    ) -> tuple[int, Any]:
         """A Status, and the Launch. `keep` must stay alive meanwhile, and `goes_on` is asked between parts.
 
         Python gets control every few milliseconds, so a signal's exception ends the launch between units.

@@ -33,7 +33,9 @@ def command(
     if trace is not None:  # before the program, which may take long
         shared.keep_apart(trace, *words)
         if not os.access(os.path.dirname(trace) or os.curdir, os.W_OK) or os.path.isdir(trace or os.curdir):
-            raise ArgumentError("it cannot be written", place=trace, remedy="name a file in a folder that you may write")
+            raise ArgumentError(
+                "it cannot be written", place=trace, remedy="name a file in a folder that you may write"
+            )
     from anyspv.cli.watching import watch
 
     raise typer.Exit(watch(lambda more: execute(words, "cpu", {**settings, **more}), checked, profile, trace))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.ir import Function, Node
+from anyspv.codegen.ir import Block, Function, Node
 
 
 class Bounds(NamedTuple):
@@ -68,12 +68,32 @@ _RULES: dict[str, Callable[..., Bounds | None]] = {
 }
 
 
+def _counter(phi: Node, header: Block) -> Bounds | None:
+    """Of a loop's counter that goes up from one constant to another. Every lane has the same."""
+    if len(phi.args) != 2 or (phi.args[0].op == "const") == (phi.args[1].op == "const"):
+        return None
+    (start, following), latch = sorted(phi.args, key=lambda arg: arg.op != "const"), phi.attr[phi.args[0].op == "const"]
+    test, first = latch.condition, start.value or 0
+    if following.op != "add" or following.args[0] is not phi or not test or test.op != "icmp":
+        return None
+    step, end = following.args[1].value or 0, test.args[1].value or 0
+    if step <= 0 or not 0 <= first < end or test.args[0] not in (phi, following):
+        return None
+    goes_on = test.attr if latch.successors[0] is header else {"eq": "ne"}.get(test.attr)
+    if goes_on not in ("ult", "slt") and (goes_on != "ne" or (end - first) % step):
+        return None
+    last = first + (end - first - 1) // step * step + step * (test.args[0] is phi)
+    return Bounds(0, last) if last + step <= _whole(phi.type).high else None
+
+
 class BoundsTable:
     def __init__(self, function: Function, limits: Mapping[str, int]) -> None:
         """`limits` has the largest value of each primitive that is never negative."""
         self._known: dict[Node, Bounds] = {}
-        for node in function.nodes():
-            if ir.is_integer(node.type) and (found := self._derive(node, limits)):
+        for block, node in ((block, node) for block in function.blocks for node in block.nodes()):
+            if not ir.is_integer(node.type):
+                continue
+            if found := _counter(node, block) if node.op == "phi" else self._derive(node, limits):
                 whole = _whole(node.type)
                 if whole.low <= found.low and found.high <= whole.high:
                     self._known[node] = found

@@ -96,25 +96,26 @@ def generate(
 
 
 @on_deep_stack
-def finish(text: str, target: Target, output: Output = "object", level: int = 2) -> bytes:
+def finish(text: str, target: Target, output: Output = "object", level: int = 2, rejoins: bool = False) -> bytes:
     """Optimise LLVM IR and write it out as asked. At `level` 0 the time is linear in the text."""
     machine = machine_for(target, level and 2)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
         module.verify()
-        optimise(module, machine, level, unroll=False)
+        optimise(module, machine, level, unroll=False, rejoins=rejoins)
         return _WRITERS[output](machine, module)
 
 
 def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:
     """As `finish`. LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
+    arguments = code.text, target, output, level, code.plan.scalar_regions > 0
     if not code.has_assembly:
-        return finish(code.text, target, output, level)
+        return finish(*arguments)
     from anyspv import process
 
     return process.call(
         finish,
-        *(code.text, target, output, level),
+        *arguments,
         what="the assembler",
         time_limit=ASSEMBLER_TIME_LIMIT,
         error=UnsupportedError,

@@ -21,7 +21,10 @@ from anyspv.spirv.types import align_up
 TRIPS = 16  # assumed for every loop
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
+WIDE_PENALTY = 1.3  # for each doubling beyond the usual widths, which only the latencies of a loop repay
 SCATTERED_LANE, CHASED_LOAD = 2.5, 60.0
+MOSTLY_FULL = 8  # packs along a dimension, of which the last may have idle rows
+RECORD_ACCESS = 1.5  # gathers, for all the fields that each lane takes at once
 MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
 CODE_BUDGET = 1600  # nodes times vectors in flight
@@ -75,20 +78,35 @@ def _registers(type_: str, target: Target) -> float:
     return max(ir.bits(type_), 32 if type_ == "i1" else 8) / target.vector_bits
 
 
+def _widest_bits(node: Node) -> int:
+    return max(
+        (ir.bits(one.type) for one in (node, *node.args) if one.type != "void" and one.type[0] != "p"), default=64
+    )
+
+
 def _lane_work(node: Node, shapes: Uniformity, target: Target) -> float:
-    """Cycles for each lane of a node that differs among them."""
+    """Cycles for each lane of a node that differs among them. A pack is taken to fill a register at least."""
+    used = min(1.0, shapes.geometry.width / target.lanes)
     if node.op in ("load", "store"):
         stride, size = shapes[node.args[0]].stride, ir.size_of(accessed_type(node))
         if stride is None or node.attr.ordering or (node.op == "store" and abs(stride) != size):
-            return SCATTERED_LANE if node.op == "store" and stride is None else GATHERED_LANE
+            return used * (SCATTERED_LANE if node.op == "store" and stride is None else GATHERED_LANE)
         step = abs(stride) / size
-        return GATHERED_LANE if step > MAX_SHUFFLED_STEP else max(step, 0.5) * _registers(accessed_type(node), target)
+        if step > MAX_SHUFFLED_STEP:
+            return used * GATHERED_LANE
+        return max(step, 0.5) * _registers(accessed_type(node), target)
     if node.op not in ir.PURE and node.op not in ("phi", "save", "restore"):
-        return SERIAL_LANE
+        return used * SERIAL_LANE
     if node.op in ir.DIVISIONS and node.type == "i64":
-        return _slow_cost(node) + GATHERED_LANE
+        return _slow_cost(node) / 4
     widest = max(_registers(one.type, target) for one in (node, *node.args) if one.type != "void")
     return (_slow_cost(node) or VECTOR) * widest
+
+
+def _needs_every_lane(access: Node, shapes: Uniformity, target: Target) -> bool:
+    """Otherwise it goes lane by lane."""
+    stride, size = shapes[access.args[0]].stride, ir.size_of(accessed_type(access))
+    return bool(stride) and not (abs(stride or 0) == size and target.has_masked_access(size, shapes.geometry.width))
 
 
 def _scalar_penalty(node: Node, shapes: Uniformity, in_loop: bool) -> float:
@@ -160,6 +178,10 @@ def _usual_blocks(function: Function) -> list[Block]:
 
 def _stretches(function: Function, shapes: Uniformity, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
     misses = _miss_rates(function, shapes, extent)
+    width = shapes.geometry.width
+    partial = (
+        width / align_up(extent, width) if extent and extent % width else 0.0
+    )  # the share of packs with idle lanes
     loops = cfg.innermost_loops(function.blocks)
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in _usual_blocks(function):
@@ -167,16 +189,22 @@ def _stretches(function: Function, shapes: Uniformity, target: Target, extent: i
     for loop, blocks in members.items():
         nodes = [node for block in blocks for node in block.nodes()]
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
+        records = (record for block in blocks for record in find_records(shapes, block) if record.is_apart)
+        shares = {node: RECORD_ACCESS / len(record.fields) for record in records for node in record.fields}
         for node in nodes:
             alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
-            scalar_work += alone + _scalar_penalty(node, shapes, in_loop=loop is not None)
+            together = min(node.lanes, max(1, target.vector_bits // _widest_bits(node)))  # LLVM rejoins short vectors
+            scalar_work += (alone + _scalar_penalty(node, shapes, in_loop=loop is not None)) / together
             involved = [shapes[node]] if node.type != "void" else [shapes[arg] for arg in node.args]
             by_row = any(shape.by_row for shape in involved)
             if any(shape.by_lane if node.type == "void" else shape.varying for shape in involved):
                 missed = misses.get(node.args[0], 0.0) if node.op in ir.MEMORY else 0.0
-                work.add(by_row, per_lane=_lane_work(node, shapes, target) + missed * SERIAL_LANE)
+                if node.op in ("load", "store") and _needs_every_lane(node, shapes, target):
+                    missed = max(missed, partial)
+                work.add(by_row, per_lane=_lane_work(node, shapes, target) * shares.get(node, 1) + missed * SERIAL_LANE)
             else:
-                work.add(by_row, fixed=alone * (3 if node in shapes.checks else 1))
+                is_spread = by_row and node.op == "load"  # over a whole register, from an address of each row's own
+                work.add(by_row, fixed=alone * (3 if node in shapes.checks or is_spread else 1))
         for block in blocks:
             scalar_work += SCALAR * bool(block.condition)
             if block.condition and shapes[block.condition].varying:
@@ -246,22 +274,30 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
     if (size := function.size) > MAX_VECTORISED:
         return Geometry(orders[0], 1, 1), f"it has over {MAX_VECTORISED:,} operations"
     in_flight = max(1, min(target.registers // 2, CODE_BUDGET // max(size, 1)))
+    has_plain_loops = bool(cfg.cycles(function.blocks)) and not any(map(is_barrier, function.nodes()))
     estimates = {}
     for axes in orders:
         along, across = space.extents[axes[0]], space.extents[axes[1]]
-        for wide in (wide for wide in (4, 8, 16, 32) if wide <= min(in_flight, 4) * target.lanes):
+        for wide in (wide for wide in (4, 8, 16, 32, 64, 128) if wide <= min(in_flight, 8) * target.lanes):
             if wide < target.lanes and not (along and along < 2 * target.lanes):
                 continue  # part of a register only pays where it fits the range better
             shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
             stretches = list(_stretches(function, shapes, target, along))
             estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
-            affordable = UNROLLED_BUDGET // max(_unrolled_accesses(function, shapes), 1)
+            affordable = UNROLLED_BUDGET // max(unrolled := _unrolled_accesses(function, shapes), 1)
             # Otherwise rows only multiply the streams that the prefetcher must follow.
-            stacks = across and ((along and along <= wide) or reuses_across_rows(function, shapes))
-            for rows in (1, 2, 4, 8) if stacks else (1,):
-                if wide * rows <= min(64, in_flight * target.lanes, max(affordable, target.lanes)):
+            reuses = reuses_across_rows(function, shapes)
+            bulk = (WIDE_PENALTY if reuses or unrolled or not has_plain_loops else 1) ** max(
+                0.0, log2(wide / (64 if reuses else 32))
+            )
+            for rows in (1, 2, 4, 8, 16) if across and (reuses or (along and along <= wide)) else (1,):
+                if across and across % rows and across < MOSTLY_FULL * rows:
+                    continue  # with an idle row, most accesses go lane by lane
+                if wide * rows <= min(
+                    256 if reuses else max(64, wide), in_flight * target.lanes, max(affordable, target.lanes)
+                ):
                     waste = _waste(along, wide) * _waste(across, rows)
-                    estimates[Geometry(axes, wide, rows)] = waste * _cycles(stretches, wide, rows, target)
+                    estimates[Geometry(axes, wide, rows)] = waste * bulk * _cycles(stretches, wide, rows, target)
     best = min(estimates, key=estimates.__getitem__)
     return best, "its scattered or serial operations would make vectors slower" if best.width == 1 else ""
 

@@ -86,20 +86,25 @@ class _Driver:
         return self.word(f"{'group_size' if self.space.grouped else 'global_size'}.{d}")
 
     def padded(self, d: int, multiple: int) -> Value:
+        """How many work-items of a unit have storage along one dimension."""
+        if not self.space.grouped:
+            return self.word(f"tile.{d}")
         return self.out.binary("and", self.out.binary("add", self.extent(d), multiple - 1), -multiple)
 
     def items(self) -> Value:
         sizes = [self.space.facts.get(f"group_size.{d}", 0) for d in range(3)]
-        return constant("i64", self.plan.items(sizes)) if all(sizes) or self.plan.regions == 1 else self.word("items")
+        is_known = (all(sizes) and self.space.grouped) or self.plan.regions == 1
+        return constant("i64", self.plan.items(sizes)) if is_known else self.word("items")
 
     def item(self, row: int) -> Value:
         """The first lane's index in per-item storage."""
         out, (axes, width, rows) = self.out, self.plan.geometry
         if self.plan.regions == 1:
             return constant("i64", row * width)
-        index = out.binary("mul", self.ids[axes[2]], self.padded(axes[1], rows))
-        index = out.fold("add", [index, self.ids[axes[1]], constant("i64", row)])
-        return out.binary("add", out.binary("mul", index, self.padded(axes[0], width)), self.ids[axes[0]])
+        lane, first_row, layer = (out.binary("sub", self.ids[d], self.span(d)[0]) for d in axes)
+        index = out.binary("mul", layer, self.padded(axes[1], rows))
+        index = out.fold("add", [index, first_row, constant("i64", row)])
+        return out.binary("add", out.binary("mul", index, self.padded(axes[0], width)), lane)
 
     def item_array(self, start: int) -> Value:
         storage = self.out.offset(_SCRATCH, self.word("items_start"))
@@ -180,11 +185,13 @@ class _Driver:
 
     def earliest_state(self, states: Value) -> None:
         """Go on with the lowest region that any work-item is due in."""
-        out = self.out
-        out.store(constant("i32", FINISHED), self.following)
-        with counted_loop(out, _ZERO, self.items()) as item:
-            state = out.load("i32", out.element("i32", states, item))
-            out.store(out.intrinsic("umin", state, out.load("i32", self.following)), self.following)
+        out, width = self.out, self.plan.geometry.width
+        lowest = out.alloca(whole := host_type("i32", width))
+        out.store(out.splat(constant("i32", FINISHED), width), lowest)
+        with counted_loop(out, _ZERO, self.items(), width) as item:
+            state = out.load(whole, out.element("i32", states, item), 4)
+            out.store(out.intrinsic("umin", state, out.load(whole, lowest)), lowest)
+        out.store(out.call("i32", "@llvm.vector.reduce.umin", [out.load(whole, lowest)]), self.following)
 
     def write_unit(self, unit: Value) -> None:
         out, regions, state_start = self.out, self.kernel.regions, self.kernel.state_start

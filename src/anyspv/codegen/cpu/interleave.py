@@ -37,7 +37,7 @@ def is_plain(node: Node) -> bool:
     return not (node.attr.ordering or node.attr.volatile) and type_ == stored_type(type_) and ir.size_of(type_) <= 8
 
 
-def _base_and_distance(address: Node) -> tuple[Node, int]:
+def base_and_distance(address: Node) -> tuple[Node, int]:
     if address.op == "ptradd" and address.args[1].value is not None:
         return address.args[0], address.args[1].value
     return address, 0
@@ -95,7 +95,7 @@ def find_records(shapes: Uniformity, block: Block) -> Iterator[Record]:
     for run in _runs(block):
         groups: dict[tuple[Node, str], dict[Node, int]] = {}
         for node in run:
-            base, distance = _base_and_distance(node.args[0])
+            base, distance = base_and_distance(node.args[0])
             groups.setdefault((base, accessed_type(node)), {})[node] = distance
         for (base, type_), fields in groups.items():
             size, stride = ir.size_of(type_), shapes[base].stride or 0

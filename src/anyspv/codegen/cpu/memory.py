@@ -10,10 +10,13 @@ from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import SPARE_WORD, Pack
 from anyspv.codegen.cpu.structures import Case, first_that_holds
+from anyspv.codegen.cpu.target import LINE_BYTES
 from anyspv.codegen.ir import Node
 from anyspv.llvm.ir.builder import NOTHING
-from anyspv.llvm.ir.constants import TRUE, poison, zero
+from anyspv.llvm.ir.constants import TRUE, constant, integers, poison, zero
 from anyspv.llvm.ir.model import Value
+
+_TO_READ_SOON = [constant("i32", n) for n in (0, 2, 1)]  # into the second-level cache, which has more ways
 
 
 def scalar_access(pack: Pack, node: Node, operands: Sequence[Value]) -> Value:
@@ -112,6 +115,34 @@ class _Access:
             return None
         return self.spaced if stride else self.broadcast
 
+    def lucky_cases(self) -> list[Case]:
+        """Addresses that come from ids alone, as by strides found in memory, often turn out to be in a row, or equal."""
+        pack, out = self.pack, self.out
+        if len(self.rows) > 1 or pack.width < pack.target.lanes:
+            return []
+        addresses = out.freeze(pack.vector(self.address, 0))
+        first, active = out.extract(addresses, 0), pack.active(pack.mask, 0, 1)
+
+        def lie(step: int) -> Value:
+            expected = out.offset(
+                first, integers("i64", range(0, step * pack.width, step) if step else [0] * pack.width)
+            )
+            misses = out.binary("and", out.compare("ne", addresses, expected), active)
+            return out.binary("xor", pack.any_lane(misses), TRUE)
+
+        def in_a_row() -> list[Value]:
+            if self.stored:
+                self.write("store", self.stored[0], first, mask)
+                return []
+            return [self.read("load", first, mask)]
+
+        is_masked = pack.target.has_masked_access(self.size, pack.width)
+        mask = active if is_masked else out.splat(TRUE, pack.width)
+        cases: list[Case] = [(out.all_of([lie(self.size), TRUE if is_masked else pack.mask.all]), in_a_row)]
+        if not self.stored:
+            cases.append((lie(0), lambda: [out.splat(scalar_access(pack, self.node, [first]), pack.width)]))
+        return cases
+
     def cases(self) -> list[Case]:
         """The ways to try, fastest first."""
         pack = self.pack
@@ -119,7 +150,8 @@ class _Access:
             return [(TRUE, self.lane_by_lane)]
         if self.stride is None:
             unrolled = not self.stored or not pack.mask.rows or pack.target.has_mask_registers
-            return [(TRUE, self.in_each_row(self.scattered) if unrolled else self.lane_by_lane)]
+            general = self.in_each_row(self.scattered) if unrolled else self.lane_by_lane
+            return [*(self.lucky_cases() if self.address not in pack.shapes.from_data else ()), (TRUE, general)]
         holds = self.out.all_of(pack.guard(self.address, row) for row in self.rows)
         cases: list[Case] = []
         if self.stride == 0 and not self.stored and (len(pack.mask.rows) <= 1 or len(self.rows) == 1):
@@ -131,7 +163,21 @@ class _Access:
         return [*cases, (TRUE, self.lane_by_lane)]
 
 
+def _prefetch(pack: Pack, node: Node) -> None:
+    """This never faults, so it needs no mask and no guard."""
+    out, address, ahead = pack.out, node.args[0], node.attr.ahead
+    for row in pack.rows_of(address) if ahead else ():
+        if (stride := pack.shapes[address].stride) is None:
+            places = out.split(out.offset(pack.vector(address, row), ahead))
+        else:
+            lines = range(0, max(stride * pack.width, 1), max(stride, LINE_BYTES))
+            places = [out.offset(pack.scalar(address, row), ahead + at) for at in lines]
+        for place in places:
+            out.call("void", "@llvm.prefetch.p0", [place, *_TO_READ_SOON])
+
+
 def write_access(pack: Pack, node: Node) -> None:
+    _prefetch(pack, node)
     if not any(pack.shapes[arg].by_lane for arg in node.args):
         pack.scalars[node] = _once_a_row(pack, node)
     else:
@@ -142,6 +188,8 @@ def write_access(pack: Pack, node: Node) -> None:
 def write_record(pack: Pack, record: Record) -> None:
     """All of a record's accesses at once."""
     nodes = list(record.fields)
+    for node in nodes:
+        _prefetch(pack, node)
     rows = pack.rows_of(*(arg for node in nodes for arg in node.args))
 
     def by_field(by_row: Iterable[list[Value]]) -> list[Value]:

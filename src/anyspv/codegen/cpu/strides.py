@@ -94,6 +94,9 @@ def _remainder(of: Operands) -> Step | None:
 def _bitwise(of: Operands) -> Step | None:
     if of.node.op == "xor" and of.constant == -1:
         return Step(-of.strides[0])
+    if of.constant is not None and of.node.op != "and" and (stride := of.strides[0]) > 1 and not stride & stride - 1:
+        is_untouched = not of.constant & stride * (of.width - 1) and of.stays_within(stride * of.width)
+        return Step(stride) if is_untouched else None
     if sorted(of.strides) != [0, 1]:
         return None
     low_bits = of.width - 1

@@ -1,15 +1,20 @@
 """The processor that code is generated for."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from anyspv.errors import ArgumentError
+
 # LLVM pads a shorter vector to a whole register, and its mask with zeros. On AVX-512 it does the latter with a narrow
 # move such as `kmovb k1, k2`, which LLVM 22's register allocator takes for a plain copy: where it spills the result,
 # it stores the source instead, stray upper bits and all. Those bits then turn on lanes that do not exist.
 SMALLEST_MASKED_BYTES = 16
+LINE_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,19 @@ class Target:
         return self.has_mask_registers and size >= 4 and self.has_masked_access(size, width)
 
 
+def _lesser_target(name: str, features: Sequence[str]) -> Target:
+    machine = llvm.get_process_triple().partition("-")[0]
+    usable = {
+        key: target
+        for key, target in NAMED_TARGETS.items()
+        if target.triple.startswith(machine) and set(target.features) <= set(features)
+    }
+    if name not in usable:
+        remedy = f"unset it, or give one of: {', '.join(usable)}"
+        raise ArgumentError(f"this machine cannot run code for {name[:80]!r}", place="ANYSPV_PROCESSOR", remedy=remedy)
+    return replace(usable[name], triple=llvm.get_process_triple())
+
+
 @cache
 def host_target() -> Target:
     llvm.initialize_native_target()
@@ -51,6 +69,8 @@ def host_target() -> Target:
         features = tuple(filter(None, llvm.get_host_cpu_features().flatten().split(",")))
     except RuntimeError:  # LLVM cannot list them on some systems; the processor's name then implies them
         features = ()
+    if name := os.environ.get("ANYSPV_PROCESSOR", "").strip().lower():
+        return _lesser_target(name, features)
     bits = 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
     return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, bits)
 

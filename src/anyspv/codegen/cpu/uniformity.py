@@ -10,6 +10,7 @@ from anyspv.codegen.cpu.bounds import BoundsTable
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.strides import Check
 from anyspv.codegen.ir import Block, Function, Node
+from anyspv.graph import reach
 
 MAX_GUARDED_DEPTH = 40  # operations; a guarded value is recomputed wherever its guard may fail
 _FULLY_ALIGNED = 1 << 62
@@ -52,6 +53,7 @@ class Uniformity:
     checks: dict[Node, Check] = field(default_factory=dict)
     observed: set[Node] = field(default_factory=set)  # guarded, but kept as vectors: joined phis, and restores
     waiting: linearise.Waiting = field(default_factory=dict)
+    from_data: set[Node] = field(default_factory=set)  # that depend on what each lane has loaded for itself
 
     def __getitem__(self, node: Node) -> Shape:
         return self.known.get(node, UNIFORM)
@@ -79,10 +81,18 @@ class _Analysis:
         while self.sweep():
             pass
         shapes.observed = {node for node in shapes.observed if shapes[node].guarded}
+        shapes.from_data = self.from_data()
         shapes.waiting = linearise.find_waiting(
             self.function.blocks, set(filter(shapes.diverges, self.function.blocks))
         )
         return shapes
+
+    def from_data(self) -> set[Node]:
+        users: dict[Node, list[Node]] = {}
+        for node in (varying := [node for node in self.function.nodes() if self.shapes[node].varying]):
+            for arg in node.args:
+                users.setdefault(arg, []).append(node)
+        return set(reach(users, [node for node in varying if node.op in ir.MEMORY]))
 
     def sweep(self) -> bool:
         """Returns whether any shape changed. Operands come before their users, except those of a phi."""

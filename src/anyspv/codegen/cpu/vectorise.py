@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu import cost
+from anyspv.codegen.cpu import caches, cost
 from anyspv.codegen.cpu.driver import Vectorised
 from anyspv.codegen.cpu.lane_loop import stored_type
 from anyspv.codegen.cpu.plan import Geometry, Plan
 from anyspv.codegen.cpu.regions import run_only_if, split_at_barriers
-from anyspv.codegen.cpu.sinking import sink_common_operations
+from anyspv.codegen.cpu.sinking import sink_common_operations, split_chosen_loads
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.storage import item_address, place_variables
 from anyspv.codegen.cpu.target import Target
@@ -72,11 +72,15 @@ def _idle_past_the_end(region: Function, geometry: Geometry, space: Space) -> bo
 def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
     """`function` is used up. `width` overrides the cost model."""
     sink_common_operations(function)
+    split_chosen_loads(function)
     storage = place_variables(function)
     normalise(function)
     geometry, reason = cost.choose_geometry(function, space, target, width)
     whole = analyse(function, geometry, space.limits)
     tall = cost.reuses_across_rows(function, whole)
+    turn = 0 if space.grouped or storage.item_bytes else caches.SHARING_TURN if tall else caches.STREAMING_TURN
+    if caches.plan_for_caches(function, whole, space, target.lanes, turn):
+        whole = analyse(function, geometry, space.limits)
     regions = split_at_barriers(function, whole)
     analyses, slots = _analyse_regions(regions, geometry, space.limits) if len(regions) > 1 else ([whole], {})
 

@@ -64,6 +64,7 @@ class Access(NamedTuple):
     ordering: str = ""  # LLVM's name; empty where not atomic
     operation: Any = ""  # of an atomicrmw: its name, or on the CPU a Recipe, which takes any operands
     contended: bool = False  # was volatile or atomic: other work-items may change the place between barriers
+    ahead: int = 0  # bytes from the address to one worth prefetching
 
 
 class Variable(NamedTuple):
@@ -82,6 +83,8 @@ class Node:
     args: list["Node"] = field(default_factory=list)
     attr: Any = None
     flags: frozenset[str] = NO_FLAGS  # LLVM's: nsw, disjoint, contract and so on
+    lanes: int = 1  # of the vector instruction that it is part of
+    place: int = 0  # the line that LLVM gives it, if any
 
     @property
     def value(self) -> int | None:

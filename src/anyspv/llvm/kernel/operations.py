@@ -27,6 +27,16 @@ def _extended(f: Body, inst: Instruction) -> Value | None:
     types = [argument.type for argument in arguments]
     if function == OpenCLStd.mad and is_float(result) and types == [result] * 3:
         return f.intrinsic("fmuladd", *arguments)
+    if inst.id in f.values:  # with its partner
+        return None
+    if (partner := unit_of(f).same_angles.get(inst.id)) and types == [result]:
+        slot = f.alloca(result)
+        sine = f.call(
+            result, unit_of(f).library.extended(OpenCLStd.sincos, result, [result, "ptr"]), [*arguments, slot]
+        )
+        pair = sine, f.load(result, slot)
+        own, f.values[partner] = pair if function == OpenCLStd.sin else pair[::-1]
+        return own
     symbol = unit_of(f).library.extended(function, result, types, [n for n in operands if type(n) is not Id])
     if any(map(is_pointer, types)):
         f.unit.mark(f, inst)

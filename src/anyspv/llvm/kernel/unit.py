@@ -15,11 +15,13 @@ from anyspv.llvm.kernel.builtins import builtin_value
 from anyspv.llvm.library import Library
 from anyspv.llvm.lowering.body import Body, Unit, is_aggregate, stored_as
 from anyspv.llvm.primitives import CONSTANT, GENERIC, GLOBAL, LOCAL, MARKER, PRIVATE, PURE
-from anyspv.spirv.grammar import Enumerant, Op, StorageClass
+from anyspv.spirv.grammar import Enumerant, Op, OpenCLStd, StorageClass
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
 from anyspv.spirv.positions import Position, read_positions
 from anyspv.spirv.types import POINTER_SIZE, Type
+
+_PARTNERS = {OpenCLStd.sin: OpenCLStd.cos, OpenCLStd.cos: OpenCLStd.sin}
 
 
 class TranslationUnit(Unit):
@@ -88,6 +90,22 @@ class TranslationUnit(Unit):
             return self._embed(inst, self.constants.initial_image(inst).data, variable.alignment)
         cause = f"program-scope variables in {storage} storage are not supported"
         raise self.module.error(UnsupportedError, inst, cause, "make it global, constant or local")
+
+    @cached_property
+    def same_angles(self) -> dict[Id, Id]:
+        """Each sine whose cosine is in its block too, with that cosine, and the reverse."""
+        pairs: dict[Id, Id] = {}
+        sets = {inst.id for inst in self.module.with_opcode(Op.ExtInstImport) if inst.operands[0] == "OpenCL.std"}
+        seen: dict[tuple[object, ...], Id] = {}
+        for inst in self.module.instructions:
+            if inst.op is Op.Label:
+                seen = {}
+            elif inst.op is Op.ExtInst and inst.operands[0] in sets and inst.operands[1] in _PARTNERS:
+                if other := seen.pop((_PARTNERS[inst.operands[1]], inst.type, *inst.operands[2:]), None):
+                    pairs |= {inst.id: other, other: inst.id}
+                else:
+                    seen[inst.operands[1], inst.type, *inst.operands[2:]] = inst.id
+        return pairs
 
     @cached_property
     def _position_of(self) -> Callable[[Instruction], Position]:

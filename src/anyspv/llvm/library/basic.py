@@ -3,7 +3,7 @@
 import math
 
 from anyspv.llvm.library.call import Call
-from anyspv.llvm.library.expression import Value, at_most, clamp, intrinsic, select
+from anyspv.llvm.library.expression import Value, at_most, branch, clamp, intrinsic, select
 from anyspv.llvm.library.floats import (
     copysign,
     decompose,
@@ -12,6 +12,7 @@ from anyspv.llvm.library.floats import (
     is_finite,
     is_nan,
     mad,
+    outside,
     rint,
     round_to_odd,
     scale,
@@ -62,6 +63,19 @@ def fma(a: Value, b: Value, c: Value) -> Value:
 
 def rsqrt(x: Value) -> Value:
     return 1 / sqrt(x)
+
+
+def native_rsqrt(x: Value) -> Value:
+    """A float's bits are nearly its logarithm, which gives a guess within 3.5%, and Newton's steps square the error.
+
+    A processor's own estimate would differ with the width of the vector.
+    """
+    if x.type is not FLOAT:
+        return rsqrt(x)
+    root = (0x5F375A86 - (x.unsigned >> 1)).view(FLOAT)
+    for scale in (1.000877, 1.0000006):  # a step always falls short, and these centre what is left
+        root *= mad(x * root * root, -0.5 * scale, 1.5 * scale)
+    return branch(outside(x, FLOAT.smallest_normal, INF), lambda: [rsqrt(x)], [root])[0]
 
 
 def native_recip(x: Value) -> Value:

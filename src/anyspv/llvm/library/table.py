@@ -25,7 +25,7 @@ WHOLE = ""
 
 _FAMILIES = {
     "basic": {
-        "f f": "ceil floor rint round trunc sqrt rsqrt logb degrees radians sign native_recip",
+        "f f": "ceil floor rint round trunc sqrt rsqrt logb degrees radians sign native_recip native_rsqrt",
         "f f f": "fdim fmax fmin maxmag minmag step native_divide",
         "f f f f": "fclamp mix smoothstep",
         "h h": "fabs",
@@ -75,7 +75,7 @@ ENTRIES = {
 
 # Every native_ function meets the bound of its half_ namesake.
 SYNONYMS = {name.replace("native_", "half_"): name for name in ENTRIES if name.startswith("native_")}
-SYNONYMS |= {f"{prefix}_{name}": name for prefix in ("half", "native") for name in ("sqrt", "rsqrt")}
+SYNONYMS |= {"half_sqrt": "sqrt", "native_sqrt": "sqrt"}
 SYNONYMS |= {"fmax_common": "fmax", "fmin_common": "fmin"}
 
 

@@ -8,13 +8,15 @@ from anyspv.codegen.ir.reader.layout import scalars
 from anyspv.codegen.ir.reader.values import Values
 from anyspv.graph import reverse_postorder
 from anyspv.llvm.ir import model as ll
+from anyspv.llvm.ir.metadata import Metadata
+from anyspv.llvm.ir.types import lanes
 
 _RARE_ODDS = 100
 
 
 class _FunctionReader:
-    def __init__(self, values: Values, labels: Iterable[str]) -> None:
-        self.values = values
+    def __init__(self, values: Values, labels: Iterable[str], metadata: Metadata) -> None:
+        self.values, self.metadata = values, metadata
         self.rare_edges: set[tuple[Block, Block]] = set()
         self.blocks = {label: Block() for label in labels}
         self.ends: dict[str, list[Block]] = {}  # one LLVM block may become several, each with an edge out
@@ -24,7 +26,12 @@ class _FunctionReader:
         values = self.values
         values.block = self.blocks[label]
         for inst in code[:-1]:
+            block, start = values.block, len(values.block.body)
             values.named[inst.name] = self.start_phi(inst) if inst.op == "phi" else read_instruction(values, inst)
+            count = lanes(inst.operands[0].type if inst.op == "store" else inst.type) or 1
+            position = self.metadata.position(inst.attached("!dbg")) if inst.metadata else None
+            for node in block.body[start:] if count > 1 or position else ():
+                node.lanes, node.place = count, position.line if position else 0
         self.ends[label] = [values.block]
         self.read_terminator(code[-1], self.ends[label])
 
@@ -70,7 +77,7 @@ def read_function(
     source, values = module.functions[symbol], Values(module, read_instruction)
     values.named = {given.name: [node] for given, node in zip(source.parameters, parameters, strict=True)}
     bodies, entry = dict(source.blocks), source.blocks[0].label
-    reader = _FunctionReader(values, bodies)
+    reader = _FunctionReader(values, bodies, Metadata(module))
     for label in reverse_postorder([entry], lambda label: bodies[label][-1].labels):
         reader.read_block(label, bodies[label])
     for phi in reader.phis:
