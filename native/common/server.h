@@ -14,6 +14,7 @@ typedef enum {
     RENDER_PRINTED,
     DESCRIBE_DRIVER,
     FIT_TO_DRIVERS,
+    RENDER_FAULTS,
 } Request;
 
 typedef enum { DONE, FAILED, BAD_OPTIONS } Outcome;

@@ -154,7 +154,7 @@ static bool open_part(Launch *launch) {
     char *block = pool_block(arguments->bytes + sizeof(Record) + launch->extra_count * sizeof(Word));
     if (!block) return false;
     memcpy(block, launch->block, arguments->bytes);
-    Word local_end = max_of(place_locals(arguments, form->plan->local_bytes, block), launch->least_local_end);
+    Word local_end = place_locals(arguments, form->plan->local_bytes, block);
 
     Record *record = (Record *)(void *)(block + arguments->bytes);
     range_facts(&launch->range, launch->part, launch->facts);

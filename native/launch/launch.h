@@ -63,11 +63,11 @@ typedef struct {
     Span *spans;       // the memory behind the pointer arguments; it gets sorted
     Word span_count, program_data, print_buffer;
     const Word *extra; // further words for the launch record
-    Word extra_count, least_local_end;
-    Word *facts; // room for the facts, and then for whether each is known
+    Word extra_count;
+    Word *facts;       // room for the facts, and then for whether each is known
+    Word most_threads; // 0 for no limit
 
     // The rest starts as zeros.
-    Word most_threads;        // unless the caller limits them
     Word nanoseconds, latest; // the time so far, and the number of the form that ran last
     Word disjoint, planned, running, part;
     Form *forms[MAX_PARTS];

@@ -2,6 +2,7 @@
 
 #include "facts.inc"
 #include "launch/arithmetic.h"
+#include "opencl/core/checking.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +63,9 @@ static cl_int answer_identity(cl_device_info name, QUERY) {
         case CL_DEVICE_NAME: return answer_name(room, value, size_ret);
         case CL_DEVICE_VENDOR: return ANSWER_TEXT("anyspv");
         case CL_DEVICE_VENDOR_ID: return ANSWER(cl_uint, VENDOR_ID);
-        case CL_DRIVER_VERSION: return ANSWER_TEXT(PACKAGE_VERSION);
+        // Programs cache binaries by this, and those for checking are unoptimised.
+        case CL_DRIVER_VERSION:
+            return is_checking() ? ANSWER_TEXT(PACKAGE_VERSION " checked") : ANSWER_TEXT(PACKAGE_VERSION);
         case CL_DEVICE_PROFILE: return ANSWER_TEXT("FULL_PROFILE");
         case CL_DEVICE_VERSION: return ANSWER_TEXT("OpenCL 3.0 anyspv");
         case CL_DEVICE_NUMERIC_VERSION: return ANSWER(cl_version, VERSION(3, 0));

@@ -110,6 +110,7 @@ void executable_drop(Executable *executable) {
         launcher_destroy(executable->kernels[n].launcher);
         unload(executable->kernels[n].loaded);
         free(executable->kernels[n].parameters);
+        free(executable->kernels[n].inspected);
     }
     free(executable->kernels);
     block_free(executable->variables);
@@ -180,6 +181,9 @@ static const char *ask_for_form(Kernel *kernel, Message *message) {
     if (ask(message, &log) != DONE) return log;
     Bytes plan = get_bytes(message);
     const char *fault = load_form(kernel, plan, get_bytes(message));
+    Bytes checks = get_bytes(message);
+    Inspected *none = NULL, *inspected = checks.size && !fault ? copy_bytes(checks.data, checks.size) : NULL;
+    if (inspected && !atomic_compare_exchange_strong(&kernel->inspected, &none, inspected)) free(inspected);
     journal_add("compile", kernel->name, started, 0);
     return fault;
 }

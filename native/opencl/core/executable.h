@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/server.h"
+#include "launch/inspection.h"
 #include "memory.h"
 
 typedef enum { VALUE, BUFFER, LOCAL, IMAGE, SAMPLER_BITS } ParameterKind;
@@ -27,6 +28,7 @@ typedef struct {
     Launcher *launcher;
     Loaded *loaded;
     atomic_bool is_improving;
+    Inspected *_Atomic inspected; // in checked mode, once it has its form
 } Kernel;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "checking.h"
 #include "facts.inc"
 #include "journal.h"
 #include "launch/arithmetic.h"
@@ -110,6 +111,15 @@ static cl_int run_to_end(Run *run) {
     }
 }
 
+static cl_int run_as_asked(Run *run) {
+    if (!is_checking()) return run_to_end(run);
+    cl_kernel kernel = run->kernel;
+    Inspection *inspection = NULL;
+    TRY(checking_begin(kernel->program, kernel->code, &run->launch, &inspection));
+    cl_int status = run_to_end(run), reported = checking_end(kernel->program, kernel->code, &run->launch, inspection);
+    return status ? status : reported;
+}
+
 // Through the host's own stream, so that it comes in order with what the host prints.
 static cl_int show_printed(cl_kernel kernel, const char *buffer, uint32_t claimed) {
     Message message = request(RENDER_PRINTED);
@@ -136,13 +146,13 @@ static cl_int report_trap(cl_kernel kernel, const char *ids) {
 
 static cl_int run_launch(Command *command) {
     Run *run = (Run *)command;
-    if (!*run->kernel->code->formats) return run_to_end(run);
+    if (!*run->kernel->code->formats) return run_as_asked(run);
     Block printed = block_allocate(PRINT_BUFFER_BYTES, 0);
     REQUIRE_MEMORY(printed.start);
     uint32_t header[2] = {0}; // the bytes claimed, and flags
     memcpy(printed.start, header, sizeof header);
     run->launch.print_buffer = (uintptr_t)printed.start;
-    cl_int status = run_to_end(run);
+    cl_int status = run_as_asked(run);
     memcpy(header, printed.start, sizeof header);
     if (!status && header[0]) status = show_printed(run->kernel, printed.start, header[0]);
     if (!status && header[1] & PRINT_TRAPPED) status = report_trap(run->kernel, printed.start + PRINT_TRAP_START);

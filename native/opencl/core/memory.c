@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include "checking.h"
 #include "launch/arithmetic.h"
 #include <assert.h>
 #include <stdio.h>
@@ -114,6 +115,7 @@ cl_mem memory_create(cl_context context, cl_mem_object_type type, cl_mem_flags f
     memory->size = size;
     memory->block = block;
     memory->data = data ? data : block.start;
+    if (!data && is_checking()) fill_as_unwritten(block.start, size);
     return memory;
 }
 
@@ -177,6 +179,7 @@ static bool list_shared(const Shared *added) {
 void *shared_allocate(Shared wanted, size_t alignment) {
     wanted.block = block_allocate(wanted.span.bytes, alignment);
     wanted.span.start = (uintptr_t)wanted.block.start;
+    if (wanted.block.start && is_checking()) fill_as_unwritten(wanted.block.start, wanted.span.bytes);
     lock_objects();
     bool is_listed = wanted.block.start && list_shared(&wanted);
     unlock_objects();
@@ -192,6 +195,15 @@ bool shared_find(const void *address, Shared *found) {
     if (holds) *found = shared[count - 1];
     unlock_objects();
     return holds;
+}
+
+Span *shared_after(const Span *spans, size_t *count) {
+    lock_objects();
+    Span *all = calloc(*count + shared_count + 1, sizeof *all);
+    if (all) memcpy(all, spans, *count * sizeof *all);
+    for (size_t n = 0; all && n < shared_count; n++) all[(*count)++] = shared[n].span;
+    unlock_objects();
+    return all;
 }
 
 bool shared_free(cl_context context, void *start) {

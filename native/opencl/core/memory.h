@@ -62,4 +62,6 @@ typedef struct {
 
 void *shared_allocate(Shared wanted, size_t alignment);
 bool shared_find(const void *address, Shared *found); // the allocation that holds it
+// A new list of the `count` spans given, and then every allocation's. Null if there is no memory.
+Span *shared_after(const Span *spans, size_t *count);
 bool shared_free(cl_context context, void *start);

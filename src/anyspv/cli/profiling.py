@@ -58,7 +58,7 @@ def print_profile(journal: bytes) -> None:
 
 def timeline(journal: bytes) -> str:
     """Each process has a track for each kind. Entries that overlap take further tracks, which Perfetto needs."""
-    entries, events = sorted(entries_of(journal), key=lambda entry: entry.start_ns), []
+    entries, events = sorted(entries_of(journal), key=lambda entry: entry.start_ns), list[dict[str, object]]()
     tracks: dict[tuple[int, str], dict[int, int]] = {}  # each track's number, and when it is free
     for kind, process, start, end, nbytes, name in entries:
         own = tracks.setdefault((process, kind), {})

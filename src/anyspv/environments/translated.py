@@ -1,5 +1,6 @@
 """The SPIR-V that anyspv's own translator takes. The Environments of the devices built on it start from these."""
 
+from dataclasses import replace
 from typing import Final
 
 from anyspv.environments.model import Environment
@@ -46,6 +47,7 @@ EXTENSIONS: Final = frozenset(
 )
 TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")  # retargeting turns each into a return
 TRAP_SYMBOL: Final = "anyspv.trap"  # which it first calls, to tell the host
+IMAGE_FAULT_SYMBOL: Final = "anyspv.outside_image"  # takes a coordinate, the extent and the axis; for checked mode
 OWN_EXPORTS: Final = "anyspv.own-exports"  # stands for any variable that the importing module exports too
 IMPORTS: Final = frozenset({"llvm.*", "__spirv_BuiltIn*", TRAP_SYMBOL, OWN_EXPORTS})
 _DEBUG_SETS = frozenset({"DebugInfo", "OpenCL.DebugInfo.100", "SPIRV.debug"})
@@ -62,3 +64,7 @@ ENVIRONMENT: Final = Environment(
 def is_debug_set(name: str) -> bool:
     """Whether a set's instructions can be left out."""
     return name in _DEBUG_SETS or name.startswith("NonSemantic.")
+
+
+def for_checking(env: Environment) -> Environment:
+    return replace(env, imports=env.imports | {IMAGE_FAULT_SYMBOL})

@@ -1,7 +1,7 @@
 """A device: an adapter that opens on first use, and the lock that puts calls to it in order."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from weakref import WeakValueDictionary
 
 from anyspv.adapters.base import Adapter, Found
@@ -12,6 +12,7 @@ from anyspv.runtime.locks import new_lock
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
+    from anyspv.adapters.cpu import CpuAdapter
     from anyspv.runtime.arrays import DeviceArray, Shape
 
 
@@ -71,12 +72,15 @@ class Device:
         """A device array whose contents are not set."""
         from anyspv.runtime import arrays
 
-        return arrays.allocate(self, shape, dtype)
+        array = arrays.allocate(self, shape, dtype)
+        if self.is_host:
+            cast("CpuAdapter", self.adapter).mark_unwritten(array.span.buffer, array.nbytes)
+        return array
 
     def zeros(self, shape: "Shape", dtype: "DTypeLike" = float) -> "DeviceArray":
         from anyspv.runtime import arrays
 
-        return arrays.cleared(self.empty(shape, dtype))
+        return arrays.cleared(arrays.allocate(self, shape, dtype))
 
     def __repr__(self) -> str:
         return f"<Device {self.name}: {self.platform}, {self.model}{'; unusable' * bool(self.unusable)}>"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anyspv.adapters.base import LoadedProgram, Options
+from anyspv.environments.translated import for_checking
 from anyspv.errors import DeviceError, Error, UnsupportedError
 from anyspv.runtime.device import Device
 from anyspv.spirv.grammar import Op, StorageClass
@@ -45,7 +46,7 @@ def load_on(source: Module, device: Device, spec: Spec, options: Options) -> Loa
     if not specialised.kernels:
         remedy = "link it with a module that has one, or with a variant for this device"
         raise UnsupportedError(f"it has no kernel for {device.name}", place=source.source, remedy=remedy)
-    report = fit(specialised, device.environment)
+    report = fit(specialised, for_checking(device.environment) if options.checked else device.environment)
     module, program = report.require(), None
     try:
         program = on_deep_stack(device.adapter.load)(module, options)

@@ -13,7 +13,7 @@ from anyspv.runtime.device import Device
 from anyspv.runtime.kernel import Kernel
 from anyspv.runtime.loading import Spec, choice_made
 from anyspv.spirv.module import Module
-from anyspv.toolchain.sources import ModuleSource, load, load_each
+from anyspv.toolchain.sources import Detail, ModuleSource, load_each, load_one
 
 if TYPE_CHECKING:
     from anyspv.llvm.opencl_c.options import GivenOptions
@@ -100,6 +100,10 @@ def _options(device: Device, checked: bool, time_limit: Any, width: Any) -> Opti
     return Options(bool(checked), float(time_limit) if time_limit else None, int(width) if width else None)
 
 
+def detail_for(device: Device, checked: bool) -> Detail:
+    return "checking" if checked else "lines" if device.is_host else "plain"
+
+
 def build(
     module: ModuleSource | Sequence[ModuleSource] | None = None,
     device: Device | str | None = None,
@@ -124,9 +128,9 @@ def build(
         raise ArgumentError(f"it is a {type(spec).__name__}", place="spec", remedy="give a dict of {id or name: value}")
     modules: Modules
     if isinstance(module, list | tuple) and text is None:
-        modules = load_each(module, chosen.environment, options, clang)
+        modules = load_each(module, chosen.environment, options, clang, detail_for(chosen, checked))
     else:
-        modules = load(module, chosen.environment, text=text, options=options, clang=clang)  # type: ignore[arg-type]
+        modules = load_one(module, chosen.environment, text, options, clang, detail_for(chosen, checked))  # type: ignore[arg-type]
     # A name such as "opencl:intel" is kept as it was given, as an index may mean another device elsewhere.
     name = chosen.name if isinstance(device, Device) else discovery.default_name() if device is None else device
     program = Program(Build(modules, name, dict(spec or {}), settings, chosen))

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from math import prod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu import environment
 from anyspv.adapters.cpu.specialiser import Specialiser
 from anyspv.adapters.cpu.words import KernelWords, named_facts
 from anyspv.codegen.abi.fields import argument_fields
+from anyspv.environments.translated import for_checking
 from anyspv.errors import DeviceError
 from anyspv.graph import reach
 from anyspv.libraries import OPENCL_LIBRARY
@@ -21,13 +23,16 @@ from anyspv.llvm.data import ProgramData, program_data, read_variable
 from anyspv.server import binaries
 from anyspv.server.binaries import Notes
 from anyspv.server.messages import Item
-from anyspv.server.programs import module_of
+from anyspv.server.programs import is_checking, module_of
 from anyspv.spirv.grammar import StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.sections import VARIABLE_OPS
 from anyspv.spirv.signature import Parameter, Signature
 from anyspv.transforms.dead_code import UseGraph
 from anyspv.transforms.retarget import fit
+
+if TYPE_CHECKING:
+    from anyspv.server.checking import Inspector
 
 # These are in the order of their enumerations in executable.h.
 _KINDS = ("value", "buffer", "local", "image", "sampler")
@@ -70,10 +75,13 @@ class Executable:
         binary = binaries.decode(data)
         self._notes, self._module = binary.notes, module_of(binary.spirv)
         self._specialisers: dict[str, Specialiser] = {}
+        self._inspectors: dict[str, Inspector] = {}
 
     @cached_property
     def _fitted(self) -> Module:
-        return fit(self._module, environment()).require(everything=True)
+        return fit(self._module, for_checking(environment()) if is_checking() else environment()).require(
+            everything=True
+        )
 
     @cached_property
     def _uses(self) -> UseGraph:
@@ -84,6 +92,11 @@ class Executable:
             signature = self._fitted.kernels[name].with_modes_of(self._module.kernels[name])
             self._specialisers[name] = Specialiser(self._fitted, signature, Options())
         return self._specialisers[name]
+
+    def inspector(self, name: str) -> "Inspector":
+        from anyspv.server.checking import Inspector
+
+        return self._inspectors.setdefault(name, Inspector(self._fitted, self._specialiser(name).signature))
 
     def _local_bytes(self, signature: Signature) -> int:
         local = [inst for inst in self._fitted.with_opcode(*VARIABLE_OPS) if inst.operands[0] is StorageClass.Workgroup]
@@ -110,8 +123,11 @@ class Executable:
         for signature in kernels:
             yield from self._kernel(signature)
 
-    def form(self, name: str, is_ripe: bool, words: Sequence[int]) -> tuple[bytes, bytes]:
-        """Its Plan and its code; or nothing, if it `is_ripe` and no better one is to be had."""
+    def form(self, name: str, is_ripe: bool, words: Sequence[int]) -> tuple[bytes, bytes, bytes]:
+        """Its Plan, its code and any Inspected; or nothing, if it `is_ripe` and no better one is to be had."""
+        if is_checking():
+            plan, code, inspected = self.inspector(name).form()
+            return plan, _shared_library(code), inspected
         specialiser = self._specialiser(name)
         described = KernelWords(specialiser.signature)
         facts = named_facts(described.keys, words)
@@ -120,9 +136,9 @@ class Executable:
         else:
             form = specialiser.serving(facts, prod(words[:3]))
         if form is None:
-            return b"", b""
+            return b"", b"", b""
         plan = described.plan(form.number, form.code, form.plan, form.assumed, form.payback_seconds)
-        return plan, _shared_library(form.code)
+        return plan, _shared_library(form.code), b""
 
 
 executable = lru_cache(maxsize=64)(Executable)

@@ -21,6 +21,7 @@ class Request(IntEnum):
     RENDER_PRINTED = 7
     DESCRIBE_DRIVER = 8
     FIT_TO_DRIVERS = 9
+    RENDER_FAULTS = 10
 
 
 class Outcome(IntEnum):

@@ -32,6 +32,10 @@ _HINTED_TYPES = ("char", "short", "int", "long", "half", "float", "double")
 _MAX_PARENT_FOLDERS = 8  # that an embedded header's name may climb
 
 
+def is_checking() -> bool:
+    return bool(os.environ.get("ANYSPV_CHECKED"))
+
+
 @lru_cache(maxsize=16)
 def module_of(spirv: bytes) -> Module:
     return validate(Module.from_binary(spirv, "<program>"))
@@ -74,6 +78,7 @@ def compile_source(text: bytes, given: str, headers: Sequence[tuple[str, bytes]]
     """With the compiler's warnings."""
     options = parse_options(given)
     options = options._replace(standard=options.standard or _DEFAULT_STANDARD, words=(*_OWN_OPTIONS, *options.words))
+    options = options.for_checking() if is_checking() else options
     with _folder_of(headers) if headers else contextlib.nullcontext() as folder:
         if folder:
             options = options._replace(words=(f"-I{folder}", *options.words), folders=(folder, *options.folders))

@@ -75,6 +75,11 @@ def _print(request: Reader) -> bytes:
     return _done(printing.render(request.data(), formats))
 
 
+def _faults(request: Reader) -> bytes:
+    inspector = executable(request.data()).inspector(request.text())
+    return _done(log="".join(inspector.news(*(memoryview(request.data()).cast("Q") for _ in range(2)))))
+
+
 def _describe_driver(request: Reader) -> bytes:
     from anyspv.server.drivers import Driver
     from anyspv.server.facts import taken_by
@@ -102,6 +107,7 @@ _ANSWERS: dict[Request, Callable[[Reader], bytes]] = {
     Request.RENDER_PRINTED: _print,
     Request.DESCRIBE_DRIVER: _describe_driver,
     Request.FIT_TO_DRIVERS: _fit_to_drivers,
+    Request.RENDER_FAULTS: _faults,
 }
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 ModuleSource = Module | StrPath | bytes | bytearray | memoryview
 MAX_MODULE_BYTES = 256 << 20
 Language = Literal["spirv", "llvm", "opencl"]
+Detail = Literal["plain", "lines", "checking"]  # what a module from OpenCL C is to tell of its source
 
 _SUFFIXES: dict[str, Language] = {"ll": "llvm", "bc": "llvm", "cl": "opencl"}
 _LANGUAGE_NAMES = {"spirv": "SPIR-V", "llvm": "LLVM IR"}
@@ -67,17 +68,17 @@ class Source:
         self.data, self.name, self._options, self._clang, self._warn = data, name, options, clang, warn
         # Options tell of OpenCL C even where a macro hides the word kernel.
         self.language = language or language_of(data, name, "opencl" if options else "spirv")
-        self._modules: dict[Environment | None, Module] = {}
+        self._modules: dict[tuple[Environment | None, Detail], Module] = {}
         self._warnings = {""}
         if self.language != "opencl":
             refuse_options(options, name, _LANGUAGE_NAMES[self.language])
 
-    def module(self, env: "Environment | None" = None) -> Module:
+    def module(self, env: "Environment | None" = None, detail: Detail = "plain") -> Module:
         """A valid module. OpenCL C gets the macros of `env`, or else those of the built-in device."""
-        env = env if self.language == "opencl" else None
-        if env not in self._modules:
-            self._modules[env] = self._compile(env) if self.language == "opencl" else self._translate()
-        return self._modules[env]
+        key: tuple[Environment | None, Detail] = (env, detail) if self.language == "opencl" else (None, "plain")
+        if key not in self._modules:
+            self._modules[key] = self._compile(*key) if self.language == "opencl" else self._translate()
+        return self._modules[key]
 
     def _translate(self) -> Module:
         if self.language == "spirv":
@@ -86,12 +87,13 @@ class Source:
 
         return from_llvm(self.data, self.name)
 
-    def _compile(self, env: "Environment | None") -> Module:
+    def _compile(self, env: "Environment | None", detail: Detail) -> Module:
         from anyspv.environments.translated import ENVIRONMENT
         from anyspv.llvm.opencl_c import compile_opencl
         from anyspv.llvm.opencl_c.options import parse_options
 
         options = parse_options(self._options)
+        options = {"plain": options, "lines": options.with_lines(), "checking": options.for_checking()}[detail]
         module, said = compile_opencl(self.data, self.name, options, env or ENVIRONMENT, self._clang)
         if said not in self._warnings:
             self._warnings.add(said)
@@ -138,20 +140,31 @@ def load(
     It is a SPIR-V binary, SPIR-V assembly, LLVM IR as text or bitcode, or OpenCL C. That is compiled with `options`,
     such as "-DN=4", and gets the macros of `env`, or else those of the built-in device.
     """
+    return load_one(source, env, text, options, clang, "plain")
+
+
+def load_one(
+    source: ModuleSource | None,
+    env: "Environment | None",
+    text: str | None,
+    options: "GivenOptions",
+    clang: str | None,
+    detail: Detail,
+) -> Module:
     if text is not None:
         if source is not None:
             raise ArgumentError("both a module and text are given", remedy="give one of them")
-        return _from_text(text, options, clang).module(env)
+        return _from_text(text, options, clang).module(env, detail)
     if source is None:
         raise ArgumentError("no module is given", remedy="give a path, bytes or a Module, or source as text=")
     if isinstance(source, Module):
         refuse_options(options, source.source, "SPIR-V")
         return validate(source)
-    return Source(*read(source), options, clang).module(env)
+    return Source(*read(source), options, clang).module(env, detail)
 
 
 def load_each(
-    sources: Sequence[ModuleSource], env: "Environment", options: "GivenOptions", clang: str | None
+    sources: Sequence[ModuleSource], env: "Environment", options: "GivenOptions", clang: str | None, detail: Detail
 ) -> tuple[Module, ...]:
     """The options are for those that are OpenCL C, of which there must then be one."""
     if not sources:
@@ -160,6 +173,6 @@ def load_each(
     compiled = [not isinstance(file, Module) and language_of(*file) == "opencl" for file in files]
     shares = [options if is_compiled or not any(compiled) else () for is_compiled in compiled]
     return tuple(
-        load(file, options=share) if isinstance(file, Module) else Source(*file, share, clang).module(env)
+        load(file, options=share) if isinstance(file, Module) else Source(*file, share, clang).module(env, detail)
         for file, share in zip(files, shares, strict=True)
     )

@@ -222,11 +222,16 @@ class Editor:
         at = len(self._sections.code) if any(inst.op is Op.Label for inst in code) else 0
         self._sections.code[at:at] = code
 
-    def import_function(self, symbol: str, result_type: Id) -> Id:
-        """Declare one that takes nothing."""
+    def import_function(self, symbol: str, result_type: Id, *parameter_types: Id) -> Id:
+        """Declare one, once."""
+        if (key := (Op.Function, symbol)) in self._interned:
+            return self._interned[key]
         code: list[Instruction] = []
         with self.writing_to(code):
-            function = self.emit(Op.Function, result_type, 0, self.intern(Op.TypeFunction, NO_ID, result_type))
+            signature = self.intern(Op.TypeFunction, NO_ID, result_type, *parameter_types)
+            function = self._interned[key] = self.emit(Op.Function, result_type, 0, signature)
+            for parameter_type in parameter_types:
+                self.emit(Op.FunctionParameter, parameter_type)
             self.emit(Op.FunctionEnd, NO_ID)
         self.add_function(code)
         self.decorate(function, Decoration.LinkageAttributes, symbol, LinkageType.Import)

@@ -30,7 +30,7 @@ def read(name, space, base, index):
     """The value is kept, in this work-item's element of `out`."""
     return f"""{element(name, space, base, index)}
                %{name}_value = OpLoad %int %{name}
-               {element(f"{name}_out", "global", "out", "lid")}
+               {element(f"{name}_out", "global", "out", "gid")}
                OpStore %{name}_out %{name}_value"""
 
 
@@ -58,9 +58,9 @@ def case(name, body, passing, failing, message, **parts):
 CASES = [
     case("global-past-the-end", [MOVED, write("p", "global", "out", "moved")], 8, 9,
          r"work-item 7 .*out of bounds: it writes 4 bytes at offset 64 of argument 0 \(out\), which has 64 bytes"),
-    case("global-before-the-start", [MOVED, read("p", "global", "out", "moved")], 0, -1,
+    case("global-before-the-start", ["%moved = OpIAdd %long %gid %n", read("p", "global", "out", "moved")], 0, -1,
          r"work-item 0 .*out of bounds: it reads 4 bytes at offset -4 of argument 0"),
-    case("global-far-away", [read("p", "global", "out", "n")], 0, 1 << 50, "out of bounds"),
+    case("global-far-away", [read("p", "global", "next", "n")], 0, 1 << 50, "out of bounds"),
     case("global-unused-load", [element("p", "global", "out", "n"), "%x = OpLoad %int %p"], 15, 16, "out of bounds"),
     case("global-straddling", [element("p", "global", "out", "n"), "%wide = OpBitcast %global_int2 %p",
                                "OpStore %wide %int2_1"], 14, 15, "out of bounds: it writes 8 bytes at offset 60"),
@@ -145,7 +145,7 @@ CASES = [
          declarations=TILE),
     case("race-of-a-write-after-reads", [FILL, BARRIER, read("p", "local", "tile", "long_7"),
                                          below("n", "long_1", BARRIER), write("q", "local", "tile", "lid")], 0, 1,
-         "work-item 7 .*another work-item reads it too", declarations=TILE),
+         "work-item 7 .*work-item 0 .* reads it too", declarations=TILE),
     case("race-with-an-atomic", [FILL, BARRIER, element("p", "local", "tile", "long_0"),
                                  "%x = OpAtomicIIncrement %int %p %int_2 %int_0", below("n", "long_1", BARRIER),
                                  read("q", "local", "tile", "long_0")], 0, 1,

@@ -23,6 +23,8 @@ LIMITS = Limits(
     non_uniform_work_groups=True,
 )
 
+_ALWAYS_MARKED_BYTES = 1 << 20
+
 
 @cache
 def environment() -> Environment:
@@ -42,6 +44,8 @@ def _start() -> Callable[[Module, Options], LoadedProgram]:
 class CpuAdapter(memory.HostMemory):
     """Launches finish before they return, and kernels work on the host's memory in place."""
 
+    _has_checked = False
+
     @property
     def environment(self) -> Environment:
         return environment()
@@ -50,6 +54,13 @@ class CpuAdapter(memory.HostMemory):
         _start()
         return TrackedBuffer(*memory.allocate(nbytes))
 
+    def mark_unwritten(self, buffer: Buffer, nbytes: int) -> None:
+        """For checked mode. A large array's pages are otherwise better left to the kernel that first writes them."""
+        from anyspv.adapters.cpu.launcher import library
+
+        if nbytes <= _ALWAYS_MARKED_BYTES or self._has_checked:
+            library().fill_as_unwritten(buffer.address, nbytes)
+
     def share(self, address: int, nbytes: int) -> Buffer:
         return memory.HostBuffer(address, nbytes)
 
@@ -57,6 +68,7 @@ class CpuAdapter(memory.HostMemory):
         if options.checked:
             from anyspv.adapters.cpu.checked.kernel import CheckedProgram
 
+            self._has_checked = True
             return CheckedProgram(module, options)
         return _start()(module, options)
 

@@ -17,6 +17,14 @@ from anyspv.libraries import LAUNCH_LIBRARY
 from anyspv.spirv.signature import Signature
 
 _WORD, _POINTER, _BYTES = ctypes.c_uint64, ctypes.c_void_p, ctypes.c_char_p
+
+
+class Inspection(ctypes.Structure):
+    """The extra words follow it."""
+
+    _fields_ = tuple((name, _WORD) for name in ("report", "report_words", "mapping", "mapping_bytes", "extra_count"))
+
+
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "launcher_create": (_POINTER, _BYTES),
     "launcher_add": (ctypes.c_bool, _POINTER, _POINTER, _BYTES),
@@ -25,12 +33,16 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "launch_step_on": (ctypes.c_int, _POINTER, _BYTES),
     "launch_cancel": (None,),
     "range_facts": (ctypes.c_bool, _BYTES, _WORD, _POINTER),
+    "inspection_open": (ctypes.POINTER(Inspection), _BYTES, _BYTES, _WORD, _BYTES, _WORD, ctypes.c_bool),
+    "inspection_conclude": (ctypes.c_bool, _POINTER),
+    "inspection_close": (None, _POINTER),
+    "fill_as_unwritten": (None, _POINTER, _WORD),
     "threads_wanted": (_WORD,),
     "threads_in_pool": (_WORD,),
 }
 _MAX_PARTS = 8
 _PADDING = bytes(8)  # a block is read up to the next word
-NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 21, 22, 25, 27 + _MAX_PARTS  # places in a Launch, and its length
+NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 20, 21, 24, 26 + _MAX_PARTS  # places in a Launch, and its length
 _Launch = _WORD * _LAUNCH_WORDS
 
 
@@ -107,7 +119,7 @@ class Launcher:
             raise MemoryError
 
     def request(
-        self, grid: Grid, arguments: Arguments, data: int, printed: int, extra: Sequence[int] = (), local_end: int = 0
+        self, grid: Grid, arguments: Arguments, data: int, printed: int, extra: Sequence[int] = (), threads: int = 0
     ) -> Request:
         """It serves any arguments whose spans have the same places and sizes.
 
@@ -117,7 +129,7 @@ class Launcher:
         spans, more = _as_words(places * 2), _as_words(extra)
         facts, at = (_WORD * (2 * len(self._words.keys)))(), ctypes.addressof
         given = [self._handle, *words.range_of(grid), 0, at(spans), len(arguments.spans), data, printed]
-        launch = _Launch(*given, at(more), len(extra), local_end, at(facts))
+        launch = _Launch(*given, at(more), len(extra), at(facts), threads)
         return Request(bytes(launch), facts, (spans, more))
 
     def facts(self, request: Request) -> Facts:

@@ -15,6 +15,7 @@ from anyspv.spirv.types import align_up
 
 FLAGS = ("small", "uniform", "disjoint")
 RANGE_FACTS = (*RANGE_WORDS, *FLAGS[:2])
+NEVER_SECONDS = 1e9  # as the time after which a form is worth compiling again
 
 _SPARE_STACK_BYTES = 128 << 10  # for the C library and signal handlers
 _FRAME_BYTES_A_CODE_BYTE = 32  # a slot in the frame takes an instruction to fill and one to read, and holds 64 bytes

@@ -58,6 +58,7 @@ def command(
     import anyspv
     from anyspv.cli.notation import parse_size
     from anyspv.cli.trial import Trial
+    from anyspv.runtime.program import detail_for
     from anyspv.spirv.names import find_kernel
     from anyspv.transforms.variants.spec_values import parse_assignments
 
@@ -73,7 +74,7 @@ def command(
     constants, source = parse_assignments(spec or ()), shared.read_source(module, build_options, clang)
 
     def attempt(on: str | None) -> Trial:
-        loaded = source.module(anyspv.device(on).environment)
+        loaded = source.module(anyspv.device(on).environment, detail_for(anyspv.device(on), checked))
         name = find_kernel(loaded, kernel).name
         program = anyspv.build(loaded, on, spec=constants, checked=checked, time_limit=time_limit, width=width)
         return Trial(program, name, arguments or [], (size, local, start), seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial, reduce
 
 from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checked import protocol
@@ -10,7 +11,7 @@ from anyspv.codegen.ir import Access, Block, Node, const, expand, ssa
 
 Operand = Node | int
 
-_SYNCHRONISED = "monotonic"
+_MAX_REPEATS = 1 << 26  # since a loop may never end on what a stray read gives
 
 
 def _word(value: Operand) -> Node:
@@ -18,14 +19,13 @@ def _word(value: Operand) -> Node:
 
 
 class Emitter:
-    """Appends to `block`, which moves on at each branch. Integers stand for 64-bit constants."""
+    """Appends to `block`, which moves on at each branch. An integer is a constant, by default of 64 bits."""
 
     def __init__(self, record: Mapping[str, int]) -> None:
         self.block = Block()
         self.sites: list[Site] = []
         self._extras = {name: Node("param", "i64", attr=offset) for name, offset in record.items()}
-        self._fields = {name: Node("local", "i64") for name in (*Record._fields, "rank")}
-        self._failed = Block(rare=True)
+        self._rank, self._failed = Node("local", "i64"), Block(rare=True)
         self.group = self.item = self.group_size = const("i64", 0)  # until `check.begin` gives them
 
     def extra(self, name: str) -> Node:
@@ -35,13 +35,23 @@ class Emitter:
     def op(self, name: str, left: Operand, right: Operand) -> Node:
         if name in ("umin", "umax", "usub.sat"):
             return self.block.add("intrinsic", "i64", _word(left), _word(right), attr=name)
-        return self.block.add(name, _word(left).type, _word(left), _word(right))
+        first = _word(left)
+        return self.block.add(name, first.type, first, right if isinstance(right, Node) else const(first.type, right))
 
     def test(self, predicate: str, left: Operand, right: Operand) -> Node:
         return expand.compare(self.block, predicate, _word(left), right)
 
+    def all_of(self, *conditions: Node) -> Node:
+        return reduce(partial(self.op, "and"), conditions)
+
+    def any_of(self, *conditions: Node) -> Node:
+        return reduce(partial(self.op, "or"), conditions)
+
+    def negated(self, condition: Node) -> Node:
+        return self.op("xor", condition, const("i1", 1))
+
     def select(self, condition: Node, yes: Operand, no: Operand) -> Node:
-        return self.block.add("select", "i64", condition, _word(yes), _word(no))
+        return self.block.add("select", _word(yes).type, condition, _word(yes), _word(no))
 
     def address_of(self, pointer: Node) -> Node:
         return self.block.add("ptrtoint", "i64", pointer)
@@ -53,19 +63,20 @@ class Emitter:
         """Into the thread's own memory, which starts with the work-group's local memory."""
         return expand.offset(self.block, self.block.add("primitive", "ptr", attr="scratch"), offset)
 
-    def load(self, pointer: Node, ordering: str = "") -> Node:
-        return self.block.add("load", "i64", pointer, attr=Access(WORD, ordering=ordering))
+    def load(self, pointer: Node, type_: str = "i64", ordering: str = "") -> Node:
+        return self.block.add(
+            "load", type_, pointer, attr=Access(WORD if ordering else 1, ordering=ordering, contended=True)
+        )
 
     def store(self, pointer: Node, value: Operand) -> None:
-        self.block.add("store", "void", pointer, _word(value), attr=Access(WORD))
+        self.block.add("store", "void", pointer, _word(value), attr=Access())
 
-    def update(self, operation: str, pointer: Node, value: Operand, ordering: str = "") -> Node:
-        """Gives the old value. The lanes of a vector take turns, and with no ordering that is all it ensures."""
-        access = Access(WORD, ordering=ordering, operation=operation)
-        return self.block.add("atomicrmw", "i64", pointer, _word(value), attr=access)
+    def update(self, operation: str, pointer: Node, value: Operand) -> Node:
+        """Gives the old value. The lanes of a vector take turns."""
+        return self.block.add("atomicrmw", _word(value).type, pointer, _word(value), attr=Access(operation=operation))
 
     def variable(self, initial: Operand) -> Node:
-        self.set(variable := Node("local", "i64"), initial)
+        self.set(variable := Node("local", _word(initial).type), initial)
         return variable
 
     def set(self, variable: Node, value: Operand) -> None:
@@ -75,9 +86,9 @@ class Emitter:
         return ssa.read(self.block, variable)
 
     @contextmanager
-    def when(self, condition: Node) -> Iterator[None]:
-        inside, after = Block(), Block()
-        self.block.branch(condition, inside, after)
+    def when(self, condition: Node, rare: bool = False) -> Iterator[None]:
+        inside, after = Block(rare=rare or self.block.rare), Block(rare=self.block.rare)
+        self.block.branch(self.block.add("freeze", "i1", condition), inside, after)
         self.block = inside
         yield
         if not self.block.successors:
@@ -86,7 +97,7 @@ class Emitter:
 
     @contextmanager
     def count(self, start: Operand, end: Operand, step: Operand) -> Iterator[Node]:
-        counter, header = self.variable(start), Block()
+        counter, header = self.variable(start), Block(rare=self.block.rare)
         self.block.jump(header)
         self.block = header
         index = self.get(counter)
@@ -95,33 +106,47 @@ class Emitter:
             self.set(counter, self.op("add", index, step))
             self.block.jump(header)
 
-    def fail_if(self, condition: Node, site: Site, **fields: Operand) -> None:
-        """End the work-item with a Record of these fields; the others are 0."""
-        with self.when(condition):
-            self.block.rare = True
-            rank = self.op("add", self.op("mul", self.group, 2), site.fault == Fault.UNWRITTEN)
-            known = {"site": len(self.sites), "group": self.group, "item": self.item, "rank": rank, **fields}
-            for name, variable in self._fields.items():
-                self.set(variable, known.get(name, 0))
-            self.block.jump(self._failed)
-        self.sites.append(site)
-
-    def poll(self) -> None:
-        stop = self.load(self._report(protocol.STOP), _SYNCHRONISED)
-        self.fail_if(self.test("uge", self.op("mul", self.group, 2), stop), Site(Fault.HALTED))
-
-    def _report(self, index: Operand) -> Node:
+    def report(self, index: Operand) -> Node:
         return self.pointer(self.extra("report"), self.op("mul", index, WORD))
 
+    def add_site(self, site: Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1
+
+    def field(self, site: Operand, name: str) -> Node:
+        """The address of that part of a site's Record."""
+        start = protocol.HEADER_WORDS + Record._fields.index(name)
+        if isinstance(site, int):
+            return self.pointer(self.extra("report"), WORD * (start + site * len(Record._fields)))
+        return self.report(self.op("add", self.op("mul", site, len(Record._fields)), start))
+
+    def fail(self, site: int, is_harmless: Node | bool, **fields: Operand) -> None:
+        """Record these fields, and end the work-item, unless the launch goes on after a fault that `is_harmless`."""
+        with self.when(self.test("eq", self.update("add", self.field(site, "times"), 1), 0)):
+            order = self.op("add", self.update("add", self.report(protocol.FAULTS), 1), 1)
+            for name, value in {"order": order, "group": self.group, "item": self.item, **fields}.items():
+                self.store(self.field(site, name), value)
+        self.set(self._rank, self.op("add", self.op("mul", self.group, 2), self.sites[site].fault == Fault.UNWRITTEN))
+        if is_harmless is False:
+            self.block.jump(self._failed)
+            return
+        repeats = self.update("add", self.report(protocol.REPEATS), 1)
+        goes_on = self.test("ult", repeats, self.op("mul", self.extra("goes_on"), _MAX_REPEATS))
+        after = Block(rare=True)
+        self.block.branch(goes_on if is_harmless is True else self.all_of(goes_on, is_harmless), after, self._failed)
+        self.block = after
+
+    def fail_if(self, condition: Node, site: Site, is_harmless: Node | bool = False, **fields: Operand) -> None:
+        with self.when(condition, rare=True):
+            self.fail(self.add_site(site), is_harmless, **fields)
+
+    def poll(self) -> None:
+        stop = self.load(self.report(protocol.STOP), ordering="monotonic")
+        self.fail_if(self.test("uge", self.op("mul", self.group, 2), stop), Site(Fault.HALTED))
+
     def finish(self) -> None:
-        """Write the code that every failed test leads to."""
+        """Write the code that ends a work-item at a fault."""
         self.block = self._failed
-        rank = self.get(self._fields["rank"])
-        lowest = self.update("umin", self._report(protocol.LOWEST), rank, "seq_cst")
-        with self.when(self.test("ult", rank, lowest)):
-            earlier = self.update("add", self._report(protocol.RECORDED), 1, _SYNCHRONISED)
-            number = self.op("urem", earlier, self.extra("records"))
-            start = self.op("add", self.op("mul", number, len(Record._fields)), protocol.FIRST_RECORD)
-            for n, name in enumerate(Record._fields):
-                self.store(self._report(self.op("add", start, n)), self.get(self._fields[name]))
-            self.update("umin", self._report(protocol.STOP), rank, "seq_cst")
+        with self.when(self.test("eq", self.extra("goes_on"), 0)):
+            lowering = Access(WORD, ordering="monotonic", operation="umin")  # the host may be setting it to 0
+            self.block.add("atomicrmw", "i64", self.report(protocol.STOP), self.get(self._rank), attr=lowering)

@@ -1,19 +1,25 @@
-"""What a launch tells checked code, and what that code reports. Every word has 64 bits."""
+"""What a launch tells checked code, and what that code reports. Every word has 64 bits.
 
-from collections.abc import Sequence
+native/launch/inspection.c has the launch's half.
+"""
+
+from collections.abc import Mapping, Sequence
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
-from anyspv.codegen.abi.fields import argument_fields
-from anyspv.codegen.abi.layout import WORD
+from anyspv.codegen.abi.fields import Field, argument_fields
 from anyspv.codegen.cpu.plan import LAUNCH_WORDS
 from anyspv.llvm.data import Constants, read_variable
 from anyspv.spirv.grammar import Decoration, FunctionParameterAttribute, StorageClass
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Parameter, Signature
 
-ITEM_BITS = 12  # of a linear local id
-RIVAL_VERBS = ("writes", "reads", "updates")  # what the other work-item of a race does
+# A stamp says who last touched some memory. From its lowest bit: the linear local id, whether others did the same,
+# the site, and the launch's clock.
+ITEM_BITS, SITE_SHIFT, CLOCK_SHIFT = 13, 14, 32
+SEVERAL = 1 << ITEM_BITS
+LOGGED_GROUPS = 1 << 22  # the latest, each as its starting clock above its linear id
+UNWRITTEN_WORD = 0xFFA5C396  # what new global memory is filled with; as a float, a signalling NaN
 
 
 class Home(IntEnum):
@@ -48,12 +54,15 @@ class Entry(NamedTuple):
     owner: int
     base: int
     size: int
+    cells: int  # as in provenance.Extent
 
 
 class Fault(IntEnum):
+    NONE = auto()  # the site only notes where a value that was never written came from
     ACCESS = auto()  # null, out of bounds, read-only or misaligned: the record tells which
     UNWRITTEN = auto()
     RACE = auto()
+    IMAGE = auto()
     BARRIER = auto()
     DIVISION = auto()
     UNREACHABLE = auto()
@@ -64,37 +73,35 @@ class Site(NamedTuple):
     """One test in the code."""
 
     fault: Fault
-    position: int = -1  # among the translator's positions
-    verb: str = ""  # what the access does: "reads", "writes" or "updates"
-    alignment: int = 1  # that the module promises
+    position: int = -1  # a key of `Checks.places`
+    verb: str = ""  # what the access does, or what becomes of an unwritten value
+    number: int = 1  # the alignment that the module promises; or, with no fault, the id of a private variable
 
 
-class Shadow(NamedTuple):
-    barriers: int
-    grain: int  # bytes of local memory in a cell; 0 if the kernel has none
-    cell_words: int
-
-    @property
-    def first_cell(self) -> int:
-        return 2 * WORD * self.barriers
-
-    def nbytes(self, local_bytes: int) -> int:
-        return self.first_cell + (-(-local_bytes // self.grain) * self.cell_words * WORD if self.grain else 0)
+class Frame(NamedTuple):
+    file: str  # if there is no line, the place in the module
+    line: int
+    column: int
 
 
 class Checks(NamedTuple):
     sites: Sequence[Site]
-    shadow: Shadow
+    places: Mapping[int, Sequence[Frame]]  # each with the calls that lead to it, the innermost first
     searches: bool  # whether it needs the table of objects
+    words: Sequence[int]  # an Inspected
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> "Checks":
-        sites, shadow, searches = fields
-        return cls([Site(Fault(fault), *rest) for fault, *rest in sites], Shadow(*shadow), searches)
+        sites, places, *others = fields
+        frames = {int(position): [Frame(*frame) for frame in path] for position, path in places.items()}
+        return cls([Site(Fault(fault), *rest) for fault, *rest in sites], frames, *others)
 
 
 class Record(NamedTuple):
-    site: int
+    """Of a site's first fault."""
+
+    times: int
+    order: int  # among the launch's faults, from 1
     group: int  # linear
     item: int  # linear, within the group
     owner: int
@@ -102,25 +109,40 @@ class Record(NamedTuple):
     size: int
     address: int
     nbytes: int
-    detail: int  # how many reached a barrier; or the other work-item of a race, below the number of its verb
+    detail: int  # how many reached a barrier; the site that gave an unwritten value; or an image's axis
+    stamp: int  # of the other access of a race
+    other_group: int  # and its group plus 1, or 0 if that is no longer known
 
 
-# The report starts with these words, and Records follow. A fault's rank is twice its group, plus 1 if it is
-# UNWRITTEN. Only a fault of a new lowest rank is recorded, so the same one is found however threads interleave.
-STOP = 0  # work-groups of this rank and above give up
-LOWEST = 1  # rank so far
-RECORDED = 2
-FIRST_RECORD = 3
-RECORDS_A_THREAD = 2  # each takes its groups in order; any more would replace the oldest
+# The report starts with these words. A Record for each site follows.
+STOP = 0  # work-groups of this rank and above give up; a fault's rank is twice its group, plus 1 if it is UNWRITTEN
+FAULTS = 1  # sites with a Record
+REPEATS = 2  # faults that a work-item has gone on from
+CLOCK, GROUPS_STARTED, GROUP, GROUP_START = range(3, 7)
+HEADER_WORDS = 7
 
-EXTRA_WORDS = ("report", "records", "table", "table_end", "local_end", "shadow", "shadow_end")
-"""The report's address and how many Records fit; the Entries' address and end; offsets in a thread's scratch."""
+EXTRA_WORDS = (
+    "report",
+    "table",
+    "table_end",
+    "log",
+    "group_state",
+    "local_twin",
+    "local_cells",
+    "local_end",
+    "goes_on",
+)
+"""Addresses, but for the last two. What lies from `group_state` up to `local_cells` is cleared for each work-group."""
+
+
+def pointer_fields(signature: Signature) -> list[Field]:
+    return [field for field in argument_fields(signature) if field.kind in ("buffer", "local")]
 
 
 def launch_words(signature: Signature) -> list[str]:
-    """Those of plain code, EXTRA_WORDS, then the size of each pointer's object, by its offset."""
-    pointers = [field.offset for field in argument_fields(signature) if field.kind in ("buffer", "local")]
-    return [*LAUNCH_WORDS, *EXTRA_WORDS, *(f"size.{offset}" for offset in pointers)]
+    """Those of plain code, EXTRA_WORDS, then an Entry for each pointer's object, by the pointer's offset."""
+    entries = (f"{name}.{field.offset}" for field in pointer_fields(signature) for name in Entry._fields)
+    return [*LAUNCH_WORDS, *EXTRA_WORDS, *entries]
 
 
 def parameter_at(signature: Signature, offset: int) -> Parameter:

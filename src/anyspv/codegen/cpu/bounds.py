@@ -90,7 +90,7 @@ class BoundsTable:
     def __init__(self, function: Function, limits: Mapping[str, int]) -> None:
         """`limits` has the largest value of each primitive that is never negative."""
         self._known: dict[Node, Bounds] = {}
-        for block, node in ((block, node) for block in function.blocks for node in block.nodes()):
+        for block, node in ((each, node) for each in function.blocks for node in each.nodes()):
             if not ir.is_integer(node.type):
                 continue
             if found := _counter(node, block) if node.op == "phi" else self._derive(node, limits):

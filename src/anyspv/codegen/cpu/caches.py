@@ -52,8 +52,8 @@ class Walk(NamedTuple):
 
 def _increment(phi: Node, latch: Block) -> int | None:
     node, total = incoming(phi, latch), 0
-    while arithmetic_op(node) in ("add", "ptradd") and node.args[1].value is not None:
-        node, total = node.args[0], total + node.args[1].value
+    while arithmetic_op(node) in ("add", "ptradd") and (step := node.args[1].value) is not None:
+        node, total = node.args[0], total + step
     return total if node is phi else None
 
 
@@ -161,7 +161,7 @@ def _distances(walk: Walk, shapes: Uniformity, space: Space, lanes: int) -> dict
 
 def plan_for_caches(function: Function, shapes: Uniformity, space: Space, lanes: int, turn: int) -> bool:
     """`turn` is the iterations in one, or 0 if packs may not take turns. Returns whether they do."""
-    turning, distances = [], {}
+    turning, distances = [], dict[Node, int]()
     for walk in _walks(function, shapes):
         if turn and walk.loop and _may_take_turns(walk, shapes, turn):
             turning.append(walk.loop)

@@ -116,7 +116,7 @@ class _Access:
         return self.spaced if stride else self.broadcast
 
     def lucky_cases(self) -> list[Case]:
-        """Addresses that come from ids alone, as by strides found in memory, often turn out to be in a row, or equal."""
+        """Addresses that come from ids, as by strides found in memory, often turn out to be in a row, or equal."""
         pack, out = self.pack, self.out
         if len(self.rows) > 1 or pack.width < pack.target.lanes:
             return []

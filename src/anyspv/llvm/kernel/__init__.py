@@ -129,7 +129,7 @@ def translate_kernel(
 ) -> KernelCode:
     """The kernel and all that it reaches. `module` is valid, and fits `anyspv.environments.translated`.
 
-    With `positions`, markers precede each access, barrier and division, and the module's promises about
+    With `positions`, markers precede each access, branch, call, barrier and division, and the module's promises about
     bounds, overflow and aliasing are not passed on, so that code which breaks them can still be checked.
     Work-group collectives reserve 8 bytes of local memory for each of `max_subgroups`.
     """

@@ -24,6 +24,7 @@ def symbol_of(function: Id) -> str:
 @HANDLERS.of(Op.FunctionCall)
 def _call(f: Body, inst: Instruction) -> Value:
     callee, *arguments = inst.operands
+    f.unit.mark(f, inst)
     if not f.module.functions[callee].blocks:
         return call_import(f, inst, import_name(f.module, callee) or f.module.names.get(callee, repr(callee)))
     values = [f.private(argument) for argument in arguments]

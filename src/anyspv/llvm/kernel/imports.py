@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from anyspv.environments.translated import TRAP_SYMBOL
+from anyspv.environments.translated import IMAGE_FAULT_SYMBOL, TRAP_SYMBOL
 from anyspv.llvm.ir.constants import constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import is_float, is_pointer
 from anyspv.llvm.kernel.printf import report_trap
 from anyspv.llvm.kernel.unit import unit_of, unresolved
 from anyspv.llvm.lowering.body import Body
+from anyspv.llvm.primitives import MARKER
 from anyspv.spirv.grammar import OpenCLStd
 from anyspv.spirv.instruction import Instruction
 
@@ -48,6 +49,8 @@ def _intrinsic(f: Body, name: str, result: str, arguments: Sequence[Value]) -> V
 def call_import(f: Body, inst: Instruction, name: str) -> Value:
     if name == TRAP_SYMBOL:
         return report_trap(f)
+    if name == IMAGE_FAULT_SYMBOL and [each.type for each in f.operands(inst, 1)] == ["i32"] * 3:
+        return f.external("void", f"@{name}", f.operands(inst, 1), MARKER)
     plain = _OVERLOADS.sub("", name.removeprefix("llvm."))
     value = _intrinsic(f, plain, f.type(inst), f.operands(inst, 1)) if name.startswith("llvm.") else None
     if value is None:

@@ -73,8 +73,8 @@ def native_rsqrt(x: Value) -> Value:
     if x.type is not FLOAT:
         return rsqrt(x)
     root = (0x5F375A86 - (x.unsigned >> 1)).view(FLOAT)
-    for scale in (1.000877, 1.0000006):  # a step always falls short, and these centre what is left
-        root *= mad(x * root * root, -0.5 * scale, 1.5 * scale)
+    for lift in (1.000877, 1.0000006):  # a step always falls short, and these centre what is left
+        root *= mad(x * root * root, -0.5 * lift, 1.5 * lift)
     return branch(outside(x, FLOAT.smallest_normal, INF), lambda: [rsqrt(x)], [root])[0]
 
 

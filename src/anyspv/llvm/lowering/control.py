@@ -56,6 +56,7 @@ def _branch(f: Body, inst: Instruction) -> None:
 @HANDLERS.of(Op.BranchConditional)
 def _branch_conditional(f: Body, inst: Instruction) -> None:
     condition, taken, other = inst.operands[:3]
+    f.unit.mark(f, inst)
     f.branch(f[condition], _label(taken), _label(other))
 
 
@@ -65,6 +66,7 @@ def _switch(f: Body, inst: Instruction) -> None:
     targets = {from_bits(selector.type, bits): _label(to) for bits, to in zip(cases[::2], cases[1::2], strict=True)}
     if 2 * len(targets) != len(cases):
         raise InvalidModuleError("two cases have the same value", remedy="rebuild the module from its source")
+    f.unit.mark(f, inst)
     f.switch(selector, _label(default), targets)
 
 

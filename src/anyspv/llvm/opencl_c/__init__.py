@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 
 from anyspv import cache
 from anyspv.environments.model import Environment
@@ -11,8 +12,11 @@ from anyspv.llvm.opencl_c.clang import Job, plan
 from anyspv.llvm.opencl_c.inputs import Inputs, read_inputs
 from anyspv.llvm.opencl_c.options import BuildOptions
 from anyspv.spirv.module import Module
+from anyspv.spirv.source_text import with_text
 
 MAX_SOURCE_BYTES = 64 << 20
+
+_RENUMBERING = rb"(?m)^[ \t]*#[ \t]*(?:line|\d)"
 
 
 def _key(job: Job) -> list[str | bytes]:
@@ -59,7 +63,13 @@ def compile_opencl(
     if len(text) > MAX_SOURCE_BYTES:
         cause = f"it is larger than the limit of {MAX_SOURCE_BYTES / (1 << 20):g} MiB for OpenCL C"
         raise UnsupportedError(cause, place=source, remedy="split the source, or pass large tables as buffers")
-    job = plan(text, source, options, env, clang)
+    module, warnings = _compiled(plan(text, source, options, env, clang))
+    if options.keeps_text and not re.search(_RENUMBERING, text):
+        module = with_text(module, os.path.normpath(source), text.decode("utf-8-sig", "replace"))
+    return module, warnings
+
+
+def _compiled(job: Job) -> tuple[Module, str]:
     if cache.folder() is not None:
         return _fetch(job) or _compile_and_store(job)
     from anyspv.llvm.opencl_c.compiler import compile_job

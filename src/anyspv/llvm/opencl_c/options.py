@@ -50,6 +50,14 @@ class BuildOptions(NamedTuple):
     standard: str = ""  # a key of VERSIONS
     macros: frozenset[str] = frozenset()  # that they define or undefine
     folders: tuple[str, ...] = ()  # where to look for headers
+    keeps_text: bool = False  # in the module
+
+    def with_lines(self) -> "BuildOptions":
+        return self._replace(words=("-gline-tables-only", *self.words))
+
+    def for_checking(self) -> "BuildOptions":
+        """An optimiser may remove a fault. A level that the user gives still counts."""
+        return self.with_lines()._replace(words=("-O0", *self.with_lines().words), keeps_text=True)
 
 
 def _wrong(cause: str, remedy: str = _REMEDY) -> ArgumentError:

@@ -6,9 +6,12 @@ edge with no addressing mode, the nearest texel stands in.
 
 from typing import NamedTuple
 
+from anyspv.environments.translated import IMAGE_FAULT_SYMBOL
 from anyspv.spirv.grammar import Op, OpenCLStd
 from anyspv.spirv.images import ADDRESSING, ADDRESSING_MASK, ADDRESSING_SHIFT, MAX_EXTENT, NORMALIZED_BIT
+from anyspv.spirv.instruction import NO_ID
 from anyspv.transforms.retarget.rules.expressions import Value
+from anyspv.transforms.retarget.rules.images import handles
 
 
 class Tap(NamedTuple):
@@ -51,6 +54,27 @@ def nearest(sampler: Value, coordinate: Value, extent: Value) -> Tap:
     if not coordinate.is_float:
         return _tap(sampler, coordinate, extent)
     return _wrapped_tap(sampler, _whole(_in_texels(sampler, coordinate, extent).std(OpenCLStd.floor)), extent)
+
+
+def report_if_outside(image: Value, sampler: Value, *coordinates: Value) -> None:
+    """For checked mode, where no addressing mode gives the result a meaning."""
+    code, edit = image.code, image.code.edit
+    void, number = edit.intern(Op.TypeVoid, NO_ID), edit.int_type(32)
+    report = edit.import_function(IMAGE_FAULT_SYMBOL, void, number, number, number)
+
+    def check(axis: int, coordinate: Value) -> None:
+        size = handles.extent(image, axis)
+        index = (
+            _whole(_in_texels(sampler, coordinate, size).std(OpenCLStd.floor)) if coordinate.is_float else coordinate
+        )
+
+        def tell() -> None:
+            code.emit(Op.FunctionCall, void, report, index, size, code.int(axis))
+
+        code.branch(_addresses_by(sampler, "none") & ~is_inside(index, size), tell)
+
+    for axis, coordinate in enumerate(coordinates):
+        check(axis, coordinate)
 
 
 def neighbours(sampler: Value, coordinate: Value, extent: Value) -> list[tuple[Tap, Value]]:

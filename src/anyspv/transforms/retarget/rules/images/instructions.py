@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from anyspv.environments.translated import IMAGE_FAULT_SYMBOL
 from anyspv.spirv.grammar import Enumerant, MemorySemantics, Op
 from anyspv.spirv.images import ImageType, SamplerState
 from anyspv.spirv.instruction import NO_ID, Id, Instruction
-from anyspv.transforms.editor import Editor
+from anyspv.transforms.retarget.rules.base import Rewriter
 from anyspv.transforms.retarget.rules.expressions import Code, Value
-from anyspv.transforms.retarget.rules.images import accesses
+from anyspv.transforms.retarget.rules.images import accesses, addressing
 from anyspv.transforms.retarget.rules.images.handles import Types, extent, field
 
 _NO_SAMPLER = SamplerState(addressing=0, normalized=0, filter=0)
@@ -16,9 +17,9 @@ _NO_SAMPLER = SamplerState(addressing=0, normalized=0, filter=0)
 class Site(Code):
     """Writes what stands for an instruction. Until the edit is finished, old values keep their old types."""
 
-    def __init__(self, edit: Editor, types: Types) -> None:
+    def __init__(self, edit: Rewriter, types: Types) -> None:
         super().__init__(edit)
-        self.types = types
+        self.types, self._checks = types, IMAGE_FAULT_SYMBOL in edit.env.imports
 
     def shape(self, image: Id) -> ImageType:
         """Of an image, or of a sampled image."""
@@ -35,6 +36,12 @@ class Site(Code):
         used = self.vector([given[axis] for axis in range(self.shape(image).axes)])
         return (used.resized(32) if used.is_float else used.cast(Op.SConvert, self.edit.int_type(32))).components()
 
+    def check(self, source: Id, image: Value, sampler: Value, *coordinates: Value) -> None:
+        """An array's layer is always clamped."""
+        if self._checks:
+            void, used = self.edit.intern(Op.TypeVoid, NO_ID), coordinates[: self.shape(source).dimensions]
+            self.call(addressing.report_if_outside, void, image, sampler, *used)
+
     def give(self, inst: Instruction, components: list[Value]) -> None:
         """As many of these as the result has, in its width."""
         result = self.vector(components[: self.edit.lanes(inst.type)]).resized(self.edit.width(inst.type))
@@ -45,6 +52,7 @@ def _read(site: Site, inst: Instruction, image: Value, sampler: Value) -> None:
     source, coordinate = inst.operands[:2]
     floats = site.edit.module.types[inst.type].scalar.kind == "float"
     arguments = image, sampler, *site.coordinates(source, coordinate)
+    site.check(source, *arguments)
     texel_type, dimensions = accesses.texel_type(site.edit, floats), site.shape(source).dimensions
     site.give(inst, site.call(accesses.read, texel_type, *arguments, dimensions=dimensions, floats=floats).components())
 
@@ -67,7 +75,9 @@ def _write(site: Site, inst: Instruction) -> None:
     image, coordinate, texel = inst.operands[:3]
     components = Value(site, texel).resized(32).splat(4)
     void = site.edit.intern(Op.TypeVoid, NO_ID)
-    site.call(accesses.write, void, site.image(image), components, *site.coordinates(image, coordinate))
+    target, indices = site.image(image), site.coordinates(image, coordinate)
+    site.check(image, target, site.int(_NO_SAMPLER.bits), *indices)
+    site.call(accesses.write, void, target, components, *indices)
     site.edit.erase(inst)
 
 
