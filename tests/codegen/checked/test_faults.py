@@ -169,7 +169,8 @@ CASES = [
     case("unwritten-vector-sum", ["%p = OpBitcast %local_int4 %scratch", below("lid", "n", "OpStore %p %int4_0"),
                                   BARRIER, below("lid", "long_1", """%old = OpLoad %int4 %p
                                                                      %new = OpIAdd %int4 %old %int4_1
-                                                                     OpStore %p %new""", "add")], 1, 0,
+                                                                     OpStore %p %new""", "add"),
+                                  BARRIER, read("q", "local", "scratch", "long_3")], 1, 0,
          "never written"),
     case("unwritten-counter", [below("lid", "n", "OpStore %scratch %int_0"), BARRIER,
                                "%x = OpAtomicIIncrement %int %scratch %int_2 %int_0"], 1, 0, "never written"),

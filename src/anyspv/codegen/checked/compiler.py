@@ -26,6 +26,7 @@ from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
 
 _READ, _WRITTEN, _LOCAL = range(3)
+_MAX_TIDIED_LINES = 100_000  # optimising instead would take four times as long, and gain a fifth
 
 
 def _inspected(module: Module, signature: Signature, tests: Tests, local_bytes: int) -> list[int]:
@@ -60,5 +61,6 @@ def compile_checked(module: Module, signature: Signature, target: Target, width:
     checks = Checks(tests.sites, places, tests.searches, _inspected(module, signature, tests, kernel.plan.local_bytes))
     generated = Generated(write_driver(kernel, signature, target), kernel.plan, frozenset(), code.uses.assembly)
     layout = lay_out(signature, launch_words(signature), kernel.plan.local_bytes, SCRATCH_ALIGNMENT, code.formats)
-    image = machine_code(generated, target, f"{module.source}, {signature.name}")
+    level = int(generated.text.count("\n") < _MAX_TIDIED_LINES)
+    image = machine_code(generated, target, f"{module.source}, {signature.name}", level=level)
     return Form(image, layout, frozenset(), {"plan": kernel.plan, "checks": checks})

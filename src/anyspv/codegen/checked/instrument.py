@@ -123,12 +123,12 @@ class _Instrumenter:
             failures.append(out.all_of(is_uneven(address, promised), is_uneven(offset, promised)))
         return out.any_of(*failures)
 
-    def check_stored(self, probe: Node, position: int, is_shared: Node) -> None:
-        """A vector may lack some lanes, and a copy some padding."""
+    def check_stored(self, probe: Node, position: int, is_global: Node) -> None:
+        """A vector may lack some lanes, and a copy some padding. Scans pass idle lanes' values through local memory."""
         definedness, (pointer, _, _, _, manner, _, *stored) = self.definedness, probe.args
-        if stored and all(map(definedness.is_suspect, stored)):
+        if stored and self.provenance.space(pointer) != LOCAL and all(map(definedness.is_suspect, stored)):
             site, wholly = Site(Fault.UNWRITTEN, position, "is stored"), Manner.COPIES in Manner(manner.attr)
-            definedness.require([definedness[lane] for lane in stored], site, wholly, is_shared)
+            definedness.require([definedness[lane] for lane in stored], site, wholly, is_global)
         if stored and _kind(probe) == "atomic_update":
             old = definedness.of_memory(pointer, pointer, stored[0].type, const("i1", 1))
             definedness.require([old], Site(Fault.UNWRITTEN, position, "is updated"))
@@ -148,7 +148,7 @@ class _Instrumenter:
         with out.when(out.all_of(out.negated(failed), has_bytes)):
             has_cells, has_twin = (out.test("ne", part, 0) for part in (extent.cells, extent.twin))
             is_local = has_twin if space == GENERIC else const("i1", space == LOCAL)
-            self.check_stored(probe, site.position, out.any_of(has_cells, out.negated(has_twin)))
+            self.check_stored(probe, site.position, out.negated(has_twin))
             # Otherwise the kernel writes nothing through this pointer, though it may through one that overlaps.
             if _grain([probe]) >= self.sharing.shadow.grain:
                 touch = Touch(_kind(probe), Manner(manner.attr), pointer, nbytes, stored, extent.cells, is_local)
