@@ -3,6 +3,8 @@
 python benchmarks/launch.py [DEVICE ...]
 """
 
+import importlib.util
+import itertools
 import statistics
 import sys
 import time
@@ -18,11 +20,11 @@ SAXPY = Path(__file__).parents[1] / "examples/saxpy.spv"
 ITEMS, ROUNDS, LAUNCHES = 256, 5, 2000
 
 
-def on_anyspv(name, resident):
-    device = anyspv.device(name)
-    kernel = anyspv.build(SAXPY, device)["saxpy"]
-    y, x = (device.zeros(ITEMS, np.float32) if resident else np.zeros(ITEMS, np.float32) for _ in "yx")
-    return lambda: kernel(y, x, 2.0, ITEMS, global_size=(ITEMS,), local_size=(64,)).wait()
+def on_anyspv(name, convert, changes=False):
+    kernel = anyspv.build(SAXPY, name)["saxpy"]
+    y, x = (convert(np.zeros(ITEMS, np.float32)) for _ in "yx")
+    factors = itertools.count() if changes else itertools.repeat(2)
+    return lambda: kernel(y, x, next(factors) / 2, ITEMS, global_size=(ITEMS,), local_size=(64,)).wait()
 
 
 def on_pyopencl(preset):
@@ -44,8 +46,11 @@ def on_pyopencl(preset):
 def main():
     launches = {"PyOpenCL on Intel's": on_pyopencl(False), "the same, arguments preset": on_pyopencl(True)}
     for name in sys.argv[1:] or ["cpu"]:
-        launches[f"{name}, device arrays"] = on_anyspv(name, resident=True)
-        launches[f"{name}, NumPy arrays"] = on_anyspv(name, resident=False)
+        launches[f"{name}, device arrays"] = on_anyspv(name, anyspv.device(name).asarray)
+        launches[f"{name}, and a changed scalar"] = on_anyspv(name, anyspv.device(name).asarray, changes=True)
+        launches[f"{name}, NumPy arrays"] = on_anyspv(name, np.asarray)
+        if importlib.util.find_spec("torch"):
+            launches[f"{name}, tensors"] = on_anyspv(name, importlib.import_module("torch").from_numpy)
     times = {label: [] for label in launches}
     for _ in range(ROUNDS):
         for label, launch in launches.items():

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from anyspv.runtime.images import Image, Sampler
     from anyspv.runtime.kernel import Event, Kernel
     from anyspv.runtime.program import Program, build
+    from anyspv.runtime.tuning import tune
     from anyspv.spirv.module import Module
     from anyspv.toolchain.operations import check, link, retarget, specialize
     from anyspv.toolchain.sources import load
@@ -38,6 +39,7 @@ _HOMES = {
     "Local": "runtime.arguments",
     "Program": "runtime.program",
     "build": "runtime.program",
+    "tune": "runtime.tuning",
     "device": "runtime.discovery",
     "devices": "runtime.discovery",
     "Module": "spirv.module",
@@ -77,6 +79,7 @@ __all__ = [
     "specialize",
     "to_llvm",
     "to_spirv",
+    "tune",
 ]
 
 if not TYPE_CHECKING:
@@ -86,6 +89,11 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'anyspv' has no attribute {name!r}")
         value = globals()[name] = getattr(importlib.import_module(f"anyspv.{_HOMES[name]}"), name)
         return value
+
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext anyspv`."""
+    importlib.import_module("anyspv.cli.notebook").add_magic(shell)
 
 
 def __dir__() -> list[str]:

@@ -40,6 +40,10 @@ class ArgumentError(Error):
     """An argument, size, name or option does not fit."""
 
 
+class UnknownKernelError(ArgumentError, KeyError):
+    """A KeyError too, so that whatever maps names to kernels behaves as any mapping."""
+
+
 class DeviceError(Error):
     """A device is missing, out of memory, or its driver failed."""
 

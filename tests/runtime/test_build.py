@@ -150,3 +150,10 @@ def test_cpu_loads_no_driver():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "anyspv.adapters.cpu" in loaded
     assert not loaded & {"pyopencl", "anyspv.adapters.ur", "numpy", "llvmlite"}
+
+
+def test_a_modules_kernels_name_the_nearest_to_a_typo():
+    kernels = anyspv.load(text="kernel void saxpy() {} kernel void blur() {}").kernels
+    with pytest.raises(KeyError, match=r"did you mean:\n +saxpy$"):
+        kernels["saxpi"]
+    assert kernels.get("saxpi") is None

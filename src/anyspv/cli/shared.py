@@ -43,12 +43,14 @@ def read_input(path: str) -> bytes:
     return data
 
 
-def read_source(path: str, options: Sequence[str] | None = None, clang: str | None = None) -> "Source":
+def source_of(data: bytes, path: str, options: Sequence[str] | None, clang: str | None) -> "Source":
     from anyspv.toolchain.sources import Source
 
-    return Source(
-        read_input(path), source_name(path), options or (), clang, warn=lambda text: print(text, file=sys.stderr)
-    )
+    return Source(data, source_name(path), options or (), clang, warn=lambda text: print(text, file=sys.stderr))
+
+
+def read_source(path: str, options: Sequence[str] | None = None, clang: str | None = None) -> "Source":
+    return source_of(read_input(path), path, options, clang)
 
 
 def read_module(path: str, env: "Environment | None" = None) -> "Module":

@@ -66,7 +66,7 @@ def to_kernel_ir(
     define_entry(whole, signature, integers, unaliased)
     for function in whole.definitions():
         # No device has a C library. Otherwise LLVM turns loops into calls of strlen, or into a memset of single bytes.
-        whole.functions[function.symbol] = replace(function, attributes=f'{function.attributes} "no-builtins"')
+        whole.functions[function.symbol] = replace(function, attributes=f'"no-builtins" {function.attributes}')
     kernel = whole.functions[KERNEL_SYMBOL]
     kernel.flags, kernel.attributes = ["internal"], f"alwaysinline {kernel.attributes}"
     with llvm.create_context() as context, llvm.parse_assembly(module_text(whole), context) as module:

@@ -5,18 +5,19 @@ import struct
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from anyspv.adapters.base import Arguments, Buffer, Span
 from anyspv.errors import ArgumentError, UnsupportedError
-from anyspv.runtime import images, memory, pointers, values
+from anyspv.runtime import images, memory, pointers, tensors, values
 from anyspv.runtime.arrays import DeviceArray, plain_dtype, span_at
 from anyspv.runtime.device import Device
 from anyspv.runtime.fast_path import fast_path_for
 from anyspv.runtime.image_uses import texels_of_images
+from anyspv.runtime.mappings import HostArray
 from anyspv.runtime.values import Misfit, described
 from anyspv.spirv.images import DESCRIPTOR, WORD_BYTES, Descriptor
 from anyspv.spirv.module import Module
@@ -53,16 +54,6 @@ class Borrower(Protocol):
     """The adapter of a device on which other libraries keep arrays."""
 
     def borrow(self, owner: object, address: int, nbytes: int, stream: int) -> Buffer: ...
-
-
-class HostArray(NamedTuple):
-    """An argument that is still in the caller's memory."""
-
-    parameter: Parameter
-    address: int
-    nbytes: int
-    written: bool  # whether the kernel may change it
-    owner: NDArray[Any]
 
 
 class Bound:
@@ -257,12 +248,34 @@ class Binder:
                 return value.address
             if value is None:
                 return 0
-            array, stream = (value, None) if type(value) is np.ndarray else _view(value, device)
+            array, stream, writes = value, None, may_write
+            if type(value) is not np.ndarray:
+                if tensors.is_tensor(value):
+                    writes = may_write and self._may_change(value, parameter)
+                    if (model := tensors.plain_model(value)) is not None:
+                        if model.dtype not in accepted:
+                            accept(model.dtype)
+                        bound.hosts.append(HostArray(parameter, value.data_ptr(), value.nbytes, writes, model))
+                        bound.borrows = True
+                        return 0
+                array, stream = _view(value, device)
             if array.dtype not in accepted:
                 accept(array.dtype)
-            return self._lend(parameter, array, stream, may_write, bound)
+            return self._lend(parameter, value, array, stream, writes, bound)
 
         return convert
+
+    def _may_change(self, tensor: Any, parameter: Parameter) -> bool:
+        """Autograd would not see the change."""
+        if not tensor.requires_grad:
+            return True
+        if not (parameter.image or parameter.offset in self._written()):
+            return False
+        if tensors.records_gradients():
+            remedy = "launch under torch.no_grad() or in a torch.autograd.Function, or pass tensor.detach()"
+            raise Misfit("the tensor requires grad, and the kernel may write to it", remedy)
+        tensors.mark_changed(tensor)
+        return True
 
     def _image(self, parameter: Parameter) -> Converter:
         assert parameter.image
@@ -274,10 +287,12 @@ class Binder:
             given = value if isinstance(value, images.Image) else images.Image(value)
             array, stream = given.array, None
             if type(array) not in (DeviceArray, np.ndarray):
+                if may_write and tensors.is_tensor(array):
+                    self._may_change(array, parameter)
                 array, stream = _view(array, self._device, remedy)
             bound.descriptors.append(DESCRIPTOR.pack(*describe(array.shape, array.dtype, given.order, given.type)))
             if type(array) is not DeviceArray:
-                return self._lend(parameter, array, stream, may_write, bound)
+                return self._lend(parameter, given.array, array, stream, may_write, bound)
             if array.device is not self._device:
                 raise self._elsewhere(array)
             bound.spans[parameter.offset] = array.span
@@ -286,13 +301,18 @@ class Binder:
         return convert
 
     def _lend(
-        self, parameter: Parameter, array: NDArray[Any], stream: int | None, may_write: bool, bound: Bound
+        self,
+        parameter: Parameter,
+        given: object,
+        array: NDArray[Any],
+        stream: int | None,
+        may_write: bool,
+        bound: Bound,
     ) -> int:
         """Note one of the caller's arrays. Returns its address on the device, if that is known yet."""
         flags = array.flags
         if not flags.c_contiguous:
-            remedy = "pass numpy.ascontiguousarray(array), and copy the result back if the kernel writes it"
-            raise Misfit("the array is not C-contiguous", remedy)
+            raise _not_contiguous(array, tensors.is_tensor(given))
         if may_write and not flags.writeable and (parameter.image or parameter.offset in self._written()):
             raise Misfit("the array is read-only, and the kernel may write to it", "pass a copy")
         bound.borrows = True
@@ -303,12 +323,32 @@ class Binder:
         return 0
 
 
+def _not_contiguous(array: NDArray[Any], is_tensor: bool) -> Misfit:
+    """A dense array in another order would run, but only its owner knows which order the kernel expects."""
+    copy = "tensor.contiguous()" if is_tensor else "numpy.ascontiguousarray(array)"
+    remedy = f"pass {copy}, and copy the result back if the kernel writes it"
+    order = tuple(sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))
+    if not array.transpose(order).flags.c_contiguous:
+        return Misfit("the array is not C-contiguous", remedy)
+    view = f"tensor.permute{order}" if is_tensor else f"array.transpose{order}"
+    if array.flags.f_contiguous and (array.ndim == 2 or not is_tensor):
+        view, order = "tensor.T" if is_tensor else "array.T", tuple(reversed(range(array.ndim)))
+    shape = array.transpose(order).shape
+    remedy = (
+        f"if the kernel expects that order, pass {view}, which is the same memory with shape {shape}; else {remedy}"
+    )
+    return Misfit("the array is not C-contiguous: it is dense, with its axes in another order", remedy)
+
+
 def _view(value: Any, device: Device, remedy: str = _ANY_ARRAY) -> tuple[NDArray[Any], int | None]:
     """Another library's array as NumPy sees it, with its stream if it is on this GPU and not on the host."""
+    exporter = value.detach() if tensors.is_tensor(value) else value
     try:
-        if device.kind == "cuda" and (found := memory.cuda_outline(value)):
+        if exporter is not value and exporter.is_neg():  # DLPack would drop the sign
+            raise BufferError("it is a negated view; call resolve_neg()")
+        if device.kind == "cuda" and (found := memory.cuda_outline(exporter)):
             return found
-        array = memory.host_view(value)
+        array = memory.host_view(exporter)
     except memory.REFUSALS as error:
         raise Misfit(f"the {type(value).__name__} does not share its memory: {error}", remedy) from None
     if array is None:

@@ -12,11 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anyspv.runtime import memory
-from anyspv.runtime.arguments import HostArray
+from anyspv.spirv.signature import Parameter
 
 _PAGE_IS_OF_A_FILE, _PAGE_IS_PRESENT = 1 << 61, 1 << 63  # in /proc/self/pagemap
 _LISTS_MAPS = os.path.exists("/proc/self/maps")
 _PRIVATE_OWNERS = (bytes, bytearray, array.array)
+
+
+class HostArray(NamedTuple):
+    """An argument that is still in the caller's memory."""
+
+    parameter: Parameter
+    address: int
+    nbytes: int
+    written: bool  # whether the kernel may change it
+    owner: NDArray[Any]  # or an empty one of its dtype, if the memory is no map
 
 
 class Place(NamedTuple):
@@ -70,6 +80,10 @@ def _place_of(owner: object, address: int) -> Place | None:
         _known[owner] = start, _look_up(start)
     first = _known[owner][1]
     return first and first._replace(position=first.position + address - start)
+
+
+def is_mapped_once(address: int) -> bool:
+    return _LISTS_MAPS and _place_of(None, address) is None
 
 
 def _named_place(data: NDArray[Any], address: int) -> Place | None:

@@ -12,7 +12,7 @@ from anyspv.runtime.grid import checked_grid
 from anyspv.spirv.module import Module
 from anyspv.spirv.names import find_kernel
 from anyspv.toolchain.operations import retarget, specialize
-from anyspv.toolchain.sources import Source
+from anyspv.toolchain.sources import Detail, Source
 
 DEFAULT_CUDA_ARCHITECTURE = "sm_75"
 
@@ -31,8 +31,8 @@ class Request:
     global_size: Sequence[int] | None = None
     local_size: Sequence[int] | None = None
 
-    def fitted(self, env: Environment) -> tuple[Module, str]:
-        module = specialize(self.source.module(env), env, defaults=True)
+    def fitted(self, env: Environment, detail: Detail = "plain") -> tuple[Module, str]:
+        module = specialize(self.source.module(env, detail), env, defaults=True)
         name = find_kernel(module, self.kernel).name
         return retarget(module, env, kernels=[name]), name
 
@@ -41,6 +41,7 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
     from anyspv.adapters.cpu import environment
     from anyspv.adapters.cpu.specialiser import facts_before_launch
     from anyspv.codegen.cpu.compiler import generate, machine_code
+    from anyspv.codegen.cpu.lines import report_with_lines
     from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
     from anyspv.llvm.kernel import translate_kernel
 
@@ -52,7 +53,7 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
     if processor:
         features = [name.removeprefix("+") for name in target.features]
         env = replace(env, identity=cpu_identity(target.triple.partition("-")[0], {}, features))
-    module, name = request.fitted(env)
+    module, name = request.fitted(env, "lines")
     signature = module.kernels[name]
     facts = facts_before_launch(signature.required_local_size)
     if size := request.global_size or request.local_size:
@@ -62,7 +63,8 @@ def _for_cpu(request: Request, processor: str) -> Compiled:
         facts = range_facts(grid) if request.global_size else facts_before_launch(grid.local_size)
     generated = generate(translate_kernel(module, name), signature, facts, target)
     code = machine_code(generated, target, f"{module.source}, {name}", "llvm" if request.llvm else "assembly")
-    return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **generated.plan.report()})
+    report = report_with_lines(generated.plan, module, signature, facts, target, None)
+    return Compiled(code.decode(), {"kernel": name, "processor": target.cpu, **report})
 
 
 def _for_vulkan(request: Request, profile: str) -> Compiled:

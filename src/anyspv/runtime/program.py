@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from anyspv.adapters.base import Options
-from anyspv.errors import ArgumentError, UnsupportedError
+from anyspv.errors import ArgumentError, UnknownKernelError, UnsupportedError
 from anyspv.runtime import discovery
 from anyspv.runtime.build import Build, Modules
 from anyspv.runtime.device import Device
@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from anyspv.llvm.opencl_c.options import GivenOptions
     from anyspv.transforms.retarget.report import Report
     from anyspv.transforms.variants.catalogue import Choice
-
-
-class UnknownKernelError(ArgumentError, KeyError):
-    """A KeyError too, so that a Program behaves as any mapping."""
 
 
 class Program(Mapping[str, Kernel]):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from anyspv.adapters.base import Adapter, Buffer, Span
-from anyspv.runtime.arguments import Bound, HostArray
-from anyspv.runtime.mappings import Place, places_of
+from anyspv.runtime.arguments import Bound
+from anyspv.runtime.mappings import HostArray, Place, places_of
 from anyspv.runtime.memory import memory_at
 
 Download = tuple[Span, memoryview]

@@ -10,8 +10,18 @@ from anyspv.spirv.constants import SpecConstant, fold_integers, literal_integer,
 from anyspv.spirv.grammar import Version
 from anyspv.spirv.index import Index
 from anyspv.spirv.instruction import Instruction
+from anyspv.spirv.names import no_such_kernel
 from anyspv.spirv.signature import Signature, read_signatures
 from anyspv.spirv.types import Type, read_types
+
+
+class _Kernels(dict[str, Signature]):
+    def __init__(self, signatures: Mapping[str, Signature], source: str) -> None:
+        super().__init__(signatures)
+        self._source = source
+
+    def __missing__(self, name: object) -> Signature:
+        raise no_such_kernel(self, str(name), self._source)
 
 
 class Module(Index):
@@ -33,7 +43,7 @@ class Module(Index):
 
     @cached_property
     def kernels(self) -> Mapping[str, Signature]:
-        return MappingProxyType(read_signatures(self, self.types, self.integer))
+        return MappingProxyType(_Kernels(read_signatures(self, self.types, self.integer), self.source))
 
     @cached_property
     def spec_constants(self) -> tuple[SpecConstant, ...]:

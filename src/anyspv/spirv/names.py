@@ -1,12 +1,14 @@
 """Kernel names as people read and type them. C++ producers mangle them, often to hundreds of characters."""
 
-import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
 
-from anyspv.errors import ArgumentError
-from anyspv.spirv.module import Module
+from anyspv.errors import ArgumentError, UnknownKernelError
 from anyspv.spirv.signature import Signature
+
+if TYPE_CHECKING:
+    from anyspv.spirv.module import Module
 
 _LISTED = 8
 
@@ -36,7 +38,7 @@ def _words(shown: str) -> list[str]:
     return re.findall(r"\w+", shown)
 
 
-def kernels_matching(module: Module, text: str) -> list[str]:
+def kernels_matching(module: "Module", text: str) -> list[str]:
     """The kernels' names that fit best: wholly, else by a whole identifier, else by any part, else ignoring case."""
     shown = {name: display_name(name) for name in module.kernels}
     wanted = _compact(text)
@@ -49,7 +51,7 @@ def kernels_matching(module: Module, text: str) -> list[str]:
     )
 
 
-def find_kernel(module: Module, text: str | None = None) -> Signature:
+def find_kernel(module: "Module", text: str | None = None) -> Signature:
     """The kernel whose name, mangled or not, is `text` or alone contains it. With None, the only kernel."""
     kernels = module.kernels
     if text is not None and not isinstance(text, str):
@@ -64,7 +66,13 @@ def find_kernel(module: Module, text: str | None = None) -> Signature:
     if found or not text:
         cause = f"{text!r} is part of {len(found)} kernels' names" if text else f"it has {len(found)} kernels"
         raise ArgumentError(cause, place=module.source, remedy=f"name one of:{_listed(found)}")
-    by_word = {word: name for name in kernels for word in _words(display_name(name))}
+    raise no_such_kernel(kernels, text, module.source)
+
+
+def no_such_kernel(names: Collection[str], text: str, source: str) -> UnknownKernelError:
+    import difflib
+
+    by_word = {word: name for name in names for word in _words(display_name(name))}
     close = dict.fromkeys(by_word[word] for word in difflib.get_close_matches(text[:200], by_word))
-    remedy = f"did you mean:{_listed(close)}" if close else f"name one of:{_listed(kernels)}"
-    raise ArgumentError(f"it has no kernel named {text!r}", place=module.source, remedy=remedy)
+    remedy = f"did you mean:{_listed(close)}" if close else f"name one of:{_listed(names)}" * bool(names)
+    return UnknownKernelError(f"it has no kernel named {text!r}", place=source, remedy=remedy)

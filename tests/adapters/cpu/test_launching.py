@@ -9,6 +9,7 @@ import threading
 
 import numpy as np
 import pytest
+from support.cli import run_cli_process
 from support.kernels import kernel
 from support.outside import YARDSTICK
 
@@ -250,3 +251,49 @@ print(y.min(), y.max(), run.report["threads"], "anyspv.codegen.cpu.compiler" in 
     for entry in (tmp_path / "cache").rglob("*.anyspv"):
         entry.write_bytes(entry.read_bytes()[:-9])
     assert output() == "3.0 3.0 5 True\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "max 100000", "a/cpu.max": "250000 100000", "a/b/cpu.max": "800000 100000"}, 3),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 1024),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(tmp_path, files, cores):
+    for name, text in {**files, "own": "3:memory:/x\n0::/a/b"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert launcher.library().cores_in_quota(bytes(tmp_path), bytes(tmp_path / "own")) == cores
+
+
+def test_many_threads_run_every_group_once_and_may_wait_for_earlier_ones():
+    script = '''
+import anyspv, numpy as np
+chain = anyspv.build(text="""kernel void k(global atomic_int *done, int waits) {
+    size_t i = get_group_id(0);
+    while (waits && i && !atomic_load(done + i - 1));
+    atomic_fetch_add(done + i, 1);
+}""")["k"]
+for count, waits in [(count, 0) for count in (1, 2, 63, 65, 1000, 100_003)] * 3 + [(40, 1)]:
+    chain(done := np.zeros(count, "i4"), waits, global_size=count, local_size=1)
+    assert (done == 1).all(), count
+'''
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"ANYSPV_THREADS": "64"}, check=True, timeout=120)
+
+
+def test_a_processor_that_this_is_not_is_refused():
+    done = run_cli_process(
+        "run",
+        YARDSTICK / "kernels/saxpy.spv",
+        "--global",
+        1,
+        "ones",
+        "ones",
+        1,
+        1,
+        env=os.environ | {"ANYSPV_PROCESSOR": "z80"},
+    )
+    assert (done.status, "ANYSPV_PROCESSOR" in done.err) == (2, True)

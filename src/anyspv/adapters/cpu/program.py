@@ -58,7 +58,7 @@ class CpuKernel:
     def report(self) -> Mapping[str, object]:
         """Describes the code that ran last."""
         self.compile()
-        return {**self._specialiser.compiled[self._latest].plan.report(), "threads": self._launcher.threads}
+        return {**self._specialiser.report(self._latest), "threads": self._launcher.threads}
 
     def _request(self, key: tuple[Any, ...], grid: Grid, arguments: Arguments) -> Request:
         if len(self._requests) >= MAX_REMEMBERED:

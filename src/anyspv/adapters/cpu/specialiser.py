@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -86,6 +86,7 @@ class Specialiser:
         self.compiled: list[Compiled] = []
         self._guesses = self._promotions = 0
         self._modes_seen: set[Facts] = set()
+        self._reports: dict[int, Mapping[str, object]] = {}
 
     @cached_property
     def code(self) -> "KernelCode":
@@ -139,6 +140,17 @@ class Specialiser:
         number = len(self.compiled)
         self.compiled.append(Compiled(number, facts, kept.assumed, plan, kept.code, kept.layout.formats, payback))
         return self.compiled[-1]
+
+    def report(self, number: int) -> Mapping[str, object]:
+        form = self.compiled[number]
+        if self.options.width == 1 or not form.plan.has_slow_parts:
+            return form.plan.report()
+        if form.number not in self._reports:
+            from anyspv.codegen.cpu.lines import report_with_lines
+
+            given = self.module, self.signature, form.offered, host_target(), self.options.width
+            self._reports[form.number] = report_with_lines(form.plan, *given)
+        return self._reports[form.number]
 
     def _generate(self, facts: Facts, effort: str) -> Form:
         from anyspv.codegen.cpu.compiler import generate, machine_code

@@ -50,8 +50,7 @@ def command(
     if layout:
         shared.write_output(layout, text + "\n")
     if "processor" in details and not as_json:
-        text = printable(
-            "\n".join(f"{key.replace('_', ' ')}: {value}" for key, value in details.items() if value != "")
-        )
+        shown = {key: "; ".join(value) if isinstance(value, list) else value for key, value in details.items()}
+        text = printable("\n".join(f"{key.replace('_', ' ')}: {value}" for key, value in shown.items() if value != ""))
     if as_json or not layout:
         print(text, file=sys.stderr if output == shared.PIPE else sys.stdout)

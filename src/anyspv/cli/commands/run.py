@@ -2,18 +2,19 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
 from anyspv.cli import parameters, shared
-from anyspv.errors import ArgumentError, DeviceError, UnsupportedError
+from anyspv.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from anyspv.cli.trial import Trial
-    from anyspv.runtime.device import Device
+    from anyspv.cli.trial import ShellTrial
+    from anyspv.toolchain.sources import Source
 
 # Unknown options pass, so that -1 is a number.
 SETTINGS = {"cls": parameters.BuildingCommand, "context_settings": {"ignore_unknown_options": True}}
@@ -35,15 +36,16 @@ def command(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_ARGUMENTS)] = None,
     *,
     global_size: Annotated[str, _option("--global", "SIZE", "Work-items, as in 1024 or 64x48; the first is fastest.")],
-    local_size: Annotated[str | None, _option("--local", "SIZE", "Work-items in each work-group.")] = None,
+    local_size: Annotated[list[str] | None, _option("--local", "SIZE", "Of a work-group; repeat it to tune.")] = None,
     offset: Annotated[str | None, _option("--offset", "SIZE", "The first global id.")] = None,
     kernel: Annotated[str | None, _option("--kernel", "NAME", "Needed if the module has several.")] = None,
     device: Annotated[list[str] | None, _option("--device", "NAME", "Repeat it with --bench.")] = None,
-    spec: Annotated[list[str] | None, _option("--spec", "ID=VALUE", "Set a specialisation constant.")] = None,
+    spec: Annotated[list[str] | None, _option("--spec", "ID=VALUE", "Set a constant; several values tune.")] = None,
     seed: Annotated[int, typer.Option("--seed", min=0, help="For random buffers.")] = 0,
     save: Annotated[str | None, _option("--save", "DIR", "Write each changed buffer to DIR/NAME.npy.")] = None,
     in_place: Annotated[bool, _option("--in-place", None, "Write changed buffers back to their files.")] = False,
     bench: Annotated[bool, _option("--bench", None, "Time it on every device, or on those named.")] = False,
+    tolerance: Annotated[float, typer.Option("--tolerance", min=0, help="For floats, when tuning.")] = 1e-4,
     checked: Annotated[bool, _option("--checked", None, "Report stray accesses and races (cpu).")] = False,
     time_limit: Annotated[float | None, _option("--time-limit", "SECONDS", "For a --checked launch.")] = None,
     width: Annotated[int | None, _option("--width", "N", "Work-items in each SIMD vector (cpu).")] = None,
@@ -56,36 +58,49 @@ def command(
     Example: anyspv run saxpy.spv --global 8 ones:float32:8 range:float32:8 2.5 8
     """
     import anyspv
+    from anyspv.cli import timing
     from anyspv.cli.notation import parse_size
-    from anyspv.cli.trial import Trial
+    from anyspv.cli.trial import ShellTrial
+    from anyspv.runtime import tuning
     from anyspv.runtime.program import detail_for
     from anyspv.spirv.names import find_kernel
-    from anyspv.transforms.variants.spec_values import parse_assignments
 
-    if bench and (save is not None or in_place):
-        raise ArgumentError("--bench saves nothing", remedy="leave out --save and --in-place")
-    if not bench and len(device or ()) > 1:
-        raise ArgumentError("several devices are named", remedy="name one, or add --bench")
-    size = parse_size(global_size, "--global")
-    local, start = (
-        None if text is None else parse_size(text, name)
-        for text, name in ((local_size, "--local"), (offset, "--offset"))
-    )
-    constants, source = parse_assignments(spec or ()), shared.read_source(module, build_options, clang)
+    size, start = parse_size(global_size, "--global"), None if offset is None else parse_size(offset, "--offset")
+    local_sizes = dict.fromkeys(parse_size(text, "--local") for text in local_size or ()) or [None]
+    options, macros = timing.split_macros(build_options or ())
+    candidates = tuning.candidates(local_sizes, macros, timing.spec_values(spec or ()))
+    tunes, named = len(candidates) > 1, device[0] if device else None
+    if (bench or tunes) and (save is not None or in_place):
+        raise ArgumentError(
+            f"{'--bench' if bench else 'tuning'} saves nothing", remedy="leave out --save and --in-place"
+        )
+    if (tunes or not bench) and len(device or ()) > 1:
+        raise ArgumentError("several devices are named", remedy="name one" + ", or add --bench" * (not tunes))
+    data = shared.read_input(module)
 
-    def attempt(on: str | None) -> Trial:
-        loaded = source.module(anyspv.device(on).environment, detail_for(anyspv.device(on), checked))
+    @cache
+    def source(*more: str) -> "Source":
+        return shared.source_of(data, module, [*options, *more], clang)
+
+    def attempt(on: str | None, candidate: tuning.Candidate = candidates[0]) -> ShellTrial:
+        loaded = source(*candidate.options).module(
+            anyspv.device(on).environment, detail_for(anyspv.device(on), checked)
+        )
         name = find_kernel(loaded, kernel).name
-        program = anyspv.build(loaded, on, spec=constants, checked=checked, time_limit=time_limit, width=width)
-        return Trial(program, name, arguments or [], (size, local, start), seed)
+        program = anyspv.build(loaded, on, spec=candidate.spec, checked=checked, time_limit=time_limit, width=width)
+        return ShellTrial(program, name, arguments or [], (size, candidate.local_size, start), seed)
 
-    if bench:
+    if tunes:
         with open(os.devnull, "w") as nowhere, _printing_to(nowhere, nowhere.fileno()):
-            rows = _bench(attempt, [anyspv.device(each) for each in device or anyspv.devices()])
-        _report_bench(rows, as_json)
+            measurements = tuning.measure(candidates, partial(attempt, named), tolerance)
+        timing.report_tuning(measurements, as_json)
+    elif bench:
+        with open(os.devnull, "w") as nowhere, _printing_to(nowhere, nowhere.fileno()):
+            rows = timing.bench(attempt, [anyspv.device(each) for each in device or anyspv.devices()])
+        timing.report_bench(rows, as_json)
     else:
         with _printing_to(sys.stderr, _STDERR) if as_json else nullcontext():
-            trial = attempt(device[0] if device else None)
+            trial = attempt(named)
         _report(trial, trial.save(save, in_place), as_json)
 
 
@@ -106,7 +121,7 @@ def _printing_to(stream: TextIO, descriptor: int) -> Iterator[None]:
         os.close(original)
 
 
-def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
+def _report(trial: "ShellTrial", saved: list[str], as_json: bool) -> None:
     kernel, variant = trial.kernel, trial.variant and str(trial.variant)
     if as_json:
         about = {"kernel": kernel.name, "device": kernel.device.name, "variant": variant, "seconds": trial.seconds}
@@ -122,37 +137,3 @@ def _report(trial: "Trial", saved: list[str], as_json: bool) -> None:
     for path in saved:
         console.print(f"saved {path}")
     console.print(f"{kernel.name} ran in {shared.duration(trial.seconds)} on {kernel.device.name}")
-
-
-def _bench(attempt: Callable[[str], "Trial"], devices: list["Device"]) -> list[dict[str, Any]]:
-    rows, first = [], None
-    for device in devices:
-        about: dict[str, Any] = {"device": device.name, "platform": device.platform}
-        try:
-            trial = attempt(device.name)
-            timing = trial.timed()
-        except (ArgumentError, DeviceError, UnsupportedError) as error:
-            if isinstance(error, ArgumentError) and first is None:  # on a later device, it is that device's limit
-                raise
-            rows.append(about | {"error": error.cause})
-            continue
-        rows.append(about | timing._asdict() | {"results": trial.compared_with(first) if first else "the reference"})
-        first = first or trial
-    return rows
-
-
-def _report_bench(rows: list[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        shared.print_json({"devices": rows})
-    else:
-        table = shared.table("Device", "Platform", "Best", "Median", "Launches", "Results")
-        for row in rows:
-            if "error" in row:
-                cells = ["", "", "", f"cannot run: {row['error']}"]
-            else:
-                times = shared.duration(row["best_seconds"]), shared.duration(row["median_seconds"])
-                cells = [*times, str(row["launches"]), row["results"]]
-            table.add_row(row["device"], row["platform"], *cells)
-        shared.console().print(table)
-    if all("error" in row for row in rows):
-        raise typer.Exit(1)

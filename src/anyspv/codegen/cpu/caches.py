@@ -161,32 +161,31 @@ def _distances(walk: Walk, shapes: Uniformity, space: Space, lanes: int) -> dict
 
 def plan_for_caches(function: Function, shapes: Uniformity, space: Space, lanes: int, turn: int) -> bool:
     """`turn` is the iterations in one, or 0 if packs may not take turns. Returns whether they do."""
-    turning, distances = [], dict[Node, int]()
-    for walk in _walks(function, shapes):
-        if turn and walk.loop and _may_take_turns(walk, shapes, turn):
-            turning.append(walk.loop)
-        else:
-            distances |= _distances(walk, shapes, space, lanes)
+    walks, distances = list(_walks(function, shapes)), dict[Node, int]()
+    # Only one, since regions.py counts on a work-item that has left the others behind having ended.
+    able = (walk for walk in walks if turn and _may_take_turns(walk, shapes, turn))
+    turning = max(able, key=lambda walk: len(walk.far) * (walk.trips or 0), default=None)
+    for walk in (walk for walk in walks if walk is not turning):
+        distances |= _distances(walk, shapes, space, lanes)
     for node, ahead in list(distances.items())[-MAX_PREFETCHES:]:
         node.attr = node.attr._replace(ahead=ahead)
-    if turning:
-        _take_turns(function, turning, turn)
-    return bool(turning)
+    if turning and turning.loop:
+        _take_turns(function, turning.loop, turn)
+    return turning is not None
 
 
-def _take_turns(function: Function, loops: Sequence[cfg.Loop], iterations: int) -> None:
+def _take_turns(function: Function, loop: cfg.Loop, iterations: int) -> None:
     """Put a barrier before each run of so many iterations. The function has no other barrier."""
     ssa.demote_phis(function)
-    for loop in loops:
-        pause, count, left = Block(), Block(), Node("local", "i32")
-        for block in function.blocks:
-            entry = count if block in loop.blocks else pause
-            block.successors = [entry if target is loop.header else target for target in block.successors]
-        pause.add("primitive", "void", attr="barrier")
-        ssa.assign(pause, left, const("i32", iterations))
-        pause.jump(loop.header)
-        ssa.assign(count, left, rest := count.add("add", "i32", ssa.read(count, left), const("i32", -1)))
-        count.branch(count.add("icmp", "i1", rest, const("i32", 0), attr="eq"), pause, loop.header)
+    pause, count, left = Block(), Block(), Node("local", "i32")
+    for block in function.blocks:
+        entry = count if block in loop.blocks else pause
+        block.successors = [entry if target is loop.header else target for target in block.successors]
+    pause.add("primitive", "void", attr="barrier")
+    ssa.assign(pause, left, const("i32", iterations))
+    pause.jump(loop.header)
+    ssa.assign(count, left, rest := count.add("add", "i32", ssa.read(count, left), const("i32", -1)))
+    count.branch(count.add("icmp", "i1", rest, const("i32", 0), attr="eq"), pause, loop.header)
     function.blocks = cfg.reachable(function.blocks[0])
     ssa.promote(function)
     normalise(function)

@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 from anyspv.codegen import ir
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.abi.form import Facts
-from anyspv.codegen.cpu.driver import write_driver
+from anyspv.codegen.cpu.driver import Vectorised, write_driver
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Plan
 from anyspv.codegen.cpu.retries import fold_retries
 from anyspv.codegen.cpu.space import Space, choose_space
@@ -77,10 +77,7 @@ def _space(uses: "Uses", facts: Mapping[str | int, int], subgroup_size: int) -> 
     return choose_space(kept, primitives, False, subgroup_size)
 
 
-def generate(
-    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None = None
-) -> Generated:
-    """Vectorise a translated kernel for launches of which `facts` hold."""
+def vectorised(code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None) -> Vectorised:
     space = _space(code.uses, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
     function = _simplify(code, signature, space)
     if not space.grouped and _may_wait(function):
@@ -90,8 +87,15 @@ def generate(
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
-    kernel = vectorise(function, space, target, width)
-    facts = frozenset(space.facts.items())
+    return vectorise(function, space, target, width)
+
+
+def generate(
+    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None = None
+) -> Generated:
+    """Vectorise a translated kernel for launches of which `facts` hold."""
+    kernel = vectorised(code, signature, facts, target, width)
+    facts = frozenset(kernel.space.facts.items())
     return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly)
 
 

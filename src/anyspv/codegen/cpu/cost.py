@@ -251,16 +251,15 @@ def _waste(extent: int | None, count: int) -> float:
     return align_up(extent, count) / extent if extent else 1.0
 
 
-def _unrolled_accesses(function: Function, shapes: Uniformity) -> int:
-    count = 0
+def unrolled_accesses(function: Function, shapes: Uniformity) -> Iterator[Node]:
+    """Those that are written out for each lane. One field stands for a record."""
     for block in function.blocks:
         records = list(find_records(shapes, block))
         grouped = {node for record in records for node in record.fields}
-        count += sum(record.is_apart for record in records)
+        yield from (next(iter(record.fields)) for record in records if record.is_apart)
         for node in (node for node in block.body if node.op in ("load", "store") and node not in grouped):
-            stride = shapes[node.args[0]].stride
-            count += stride is None or abs(stride) > ir.size_of(accessed_type(node))
-    return count
+            if (stride := shapes[node.args[0]].stride) is None or abs(stride) > ir.size_of(accessed_type(node)):
+                yield node
 
 
 def choose_geometry(function: Function, space: Space, target: Target, width: int | None) -> tuple[Geometry, str]:
@@ -284,7 +283,8 @@ def choose_geometry(function: Function, space: Space, target: Target, width: int
             shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
             stretches = list(_stretches(function, shapes, target, along))
             estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
-            affordable = UNROLLED_BUDGET // max(unrolled := _unrolled_accesses(function, shapes), 1)
+            unrolled = len(list(unrolled_accesses(function, shapes)))
+            affordable = UNROLLED_BUDGET // max(unrolled, 1)
             # Otherwise rows only multiply the streams that the prefetcher must follow.
             reuses = reuses_across_rows(function, shapes)
             bulk = (WIDE_PENALTY if reuses or unrolled or not has_plain_loops else 1) ** max(

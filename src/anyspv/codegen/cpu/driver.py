@@ -40,6 +40,7 @@ class Vectorised(NamedTuple):
     slot_starts: Mapping[Node, int]  # in per-item storage, of each slot that differs among work-items
     strided_slots: Collection[Node]  # those of them that no region reads but for a pack's first lane
     state_start: int | None  # of the region that each work-item is due in, if they may disagree about that
+    places: Mapping[str, Collection[int]]  # of the nodes behind each count in the plan
 
 
 class _Driver:

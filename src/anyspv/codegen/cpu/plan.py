@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     alignment: int  # that the scratch needs
     scalar_regions: int
     gathers: int
+    strided: int
     reason: str  # why it is not vectorised, if it is not
     draft: bool = False  # large, and left unoptimised until it has run long enough to pay for that
 
@@ -56,6 +57,10 @@ class Plan(NamedTuple):
     def from_json(cls, fields: Sequence[Any]) -> "Plan":
         axes, width, rows = (plan := cls(*fields)).geometry
         return plan._replace(geometry=Geometry(tuple(axes), width, rows))
+
+    @property
+    def has_slow_parts(self) -> bool:
+        return bool(self.gathers or self.strided or self.scalar_regions)
 
     def report(self) -> dict[str, object]:
         axes, width, rows = self.geometry
@@ -66,6 +71,7 @@ class Plan(NamedTuple):
             "barrier_regions": self.regions,
             "scalar_regions": self.scalar_regions,
             "gathers": self.gathers,
+            "strided": self.strided,
             "why_not_vectorised": self.reason,
             **({"draft": True} if self.draft else {}),
         }

@@ -69,6 +69,20 @@ def _idle_past_the_end(region: Function, geometry: Geometry, space: Space) -> bo
     return bool(inside)
 
 
+def _gathers(function: Function, shapes: Uniformity) -> list[Node]:
+    return [node for node in function.nodes() if node.op in ir.MEMORY and shapes[node.args[0]].varying]
+
+
+def _obstacles(function: Function, geometry: Geometry, space: Space, target: Target) -> list[Node]:
+    """What would go lane by lane in vectors, or else every access. It is only worked out for nodes with places."""
+    accesses = [node for node in function.nodes() if node.op in ir.MEMORY and node.place]
+    if not accesses:
+        return []
+    shapes = analyse(function, geometry._replace(width=target.lanes), space.limits)
+    serial = [node for node in accesses if node.op not in ("load", "store")]
+    return [*cost.unrolled_accesses(function, shapes), *serial] or accesses
+
+
 def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
     """`function` is used up. `width` overrides the cost model."""
     sink_common_operations(function)
@@ -76,6 +90,7 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
     storage = place_variables(function)
     normalise(function)
     geometry, reason = cost.choose_geometry(function, space, target, width)
+    obstacles = _obstacles(function, geometry, space, target) if reason else []
     whole = analyse(function, geometry, space.limits)
     tall = cost.reuses_across_rows(function, whole)
     turn = 0 if space.grouped or storage.item_bytes else caches.SHARING_TURN if tall else caches.STREAMING_TURN
@@ -98,6 +113,13 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
 
     sizes = {slot: ir.size_of(stored_type(slot.type)) for slot, shape in slots.items() if shape.by_pack}
     slot_starts = {slot: storage.per_item(size, size) for slot, size in sizes.items()}
+    gathers = [node for region, shapes in chosen for node in _gathers(region, shapes)]
+    strided = [
+        node
+        for region, shapes in chosen
+        for node in cost.unrolled_accesses(region, shapes)
+        if not shapes[node.args[0]].varying
+    ]
     plan = Plan(
         space.grouped,
         space.flat,
@@ -108,15 +130,16 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
         storage.item_bytes,
         storage.alignment,
         scalar_regions=sum(shapes.geometry.width == 1 for _, shapes in chosen),
-        gathers=sum(
-            node.op in ir.MEMORY and shapes[node.args[0]].varying
-            for region, shapes in chosen
-            for node in region.nodes()
-        ),
+        gathers=len(gathers),
+        strided=len(strided),
         reason=reason,
     )
-    strided = {slot for slot, shape in slots.items() if not (shape.varying or shape.guarded or plan.scalar_regions)}
-    return Vectorised(space, plan, chosen, slot_starts, strided, state_start)
+    regional = [node for region, shapes in chosen if shapes.geometry.width == 1 for node in region.nodes()]
+    behind = {"gathers": gathers, "strided": strided, "why_not_vectorised": obstacles}
+    behind["scalar_regions"] = [node for node in regional if node.op in ir.MEMORY and geometry.width > 1]
+    places = {key: {node.place for node in nodes} for key, nodes in behind.items()}
+    first_lanes = {slot for slot, shape in slots.items() if not (shape.varying or shape.guarded or plan.scalar_regions)}
+    return Vectorised(space, plan, chosen, slot_starts, first_lanes, state_start, places)
 
 
 def _has_subgroup_operation(region: Function) -> bool:

@@ -125,12 +125,17 @@ def _refuse_uninitialized(unit: TranslationUnit, signature: Signature) -> None:
 
 
 def translate_kernel(
-    module: Module, name: str, *, positions: bool = False, max_subgroups: int = MAX_WORK_GROUP_SIZE
+    module: Module,
+    name: str,
+    *,
+    positions: bool = False,
+    trusting: bool = False,
+    max_subgroups: int = MAX_WORK_GROUP_SIZE,
 ) -> KernelCode:
     """The kernel and all that it reaches. `module` is valid, and fits `anyspv.environments.translated`.
 
-    With `positions`, markers precede each access, branch, call, barrier and division, and the module's promises about
-    bounds, overflow and aliasing are not passed on, so that code which breaks them can still be checked.
+    With `positions`, markers precede each access, branch, call, barrier and division, and unless it is `trusting`
+    the module's promises of bounds, overflow and aliasing are dropped, so that code which breaks them can be checked.
     Work-group collectives reserve 8 bytes of local memory for each of `max_subgroups`.
     """
     if name not in module.kernels:
@@ -138,6 +143,7 @@ def translate_kernel(
     module = lower_builtin_calls(module)
     signature = module.kernels[name]
     unit = _KernelUnit(module, positions, max_subgroups)
+    unit.trusts_promises |= trusting
     unit.contracts = ExecutionMode.ContractionOff not in module.execution_modes.get(signature.function, {})
     for function in map(module.functions.__getitem__, CallGraph(module).callees_first(signature.function)):
         if function.blocks:

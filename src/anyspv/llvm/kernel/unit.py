@@ -83,7 +83,7 @@ class TranslationUnit(Unit):
         if inst.id in self.constants.block_offsets:
             offset = self.constants.block_offsets[inst.id]
             address = f.offset(f.external(pointer(GLOBAL), "@anyspv.program_data", [], PURE), offset)
-            if self.marks_positions:
+            if not self.trusts_promises:
                 address = f.external(address.type, "@anyspv.variable", [address, constant("i64", offset)], PURE)
             return f.reinterpret(address, f.type(inst))
         if storage == StorageClass.UniformConstant:

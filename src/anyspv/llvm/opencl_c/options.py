@@ -74,7 +74,7 @@ def _split(text: str) -> list[str]:
         raise _wrong("a double quote is not closed", 'close it, or write \\" for the character itself') from None
 
 
-def _words(options: GivenOptions) -> list[str]:
+def words_of(options: GivenOptions) -> list[str]:
     if isinstance(options, str):
         return _split(options)
     if not isinstance(options, Sequence) or not all(isinstance(word, str | os.PathLike) for word in options):
@@ -105,7 +105,7 @@ def _check(option: str) -> None:
 def parse_options(options: GivenOptions) -> BuildOptions:
     if not options:
         return BuildOptions()
-    pairs, words, standard = list(_pairs(_words(options))), [], ""
+    pairs, words, standard = list(_pairs(words_of(options))), [], ""
     for name, value in pairs:
         if "\0" in value:
             raise _wrong(f"the value of {name} has a NUL character", "leave it out")
