@@ -136,7 +136,7 @@ def test_level_zero_environment_from_real_answers():
     env = level_zero.environment_of("gpu", device.adapter.device.raw)
     assert (env.dialect, env.versions) == ("level-zero", device.environment.versions)
     assert env.limits.max_local_size == device.environment.limits.max_local_size
-    assert "Float64" in env.capabilities
+    assert {"Float64", "SubgroupDispatch", "GroupNonUniformBallot", "GroupNonUniformShuffle"} <= env.capabilities
 
 
 @pytest.mark.parametrize("kind", ["opencl", "ur"])

@@ -14,8 +14,10 @@ from support.source import built, llvm_ir
 import anyspv
 from anyspv.environments.model import KNOWN_QUIRKS
 from anyspv.spirv.disassembler import disassemble
+from anyspv.spirv.grammar import MemorySemantics
 from anyspv.transforms.flow.meetings import guarded_barrier_branches, nested_barrier_branches
 from anyspv.transforms.flow.tangles import tangled_functions
+from anyspv.transforms.retarget.quirks import orders_of
 
 device = device_fixture()
 driver = device_fixture(["opencl:intel", "opencl:portable", "ur:intel"])
@@ -345,3 +347,25 @@ def test_a_driver_is_told_of_the_arrays_that_stored_pointers_lead_to(monkeypatch
     monkeypatch.setattr(memory.loader, "clSetKernelExecInfo", lambda *arguments: told.extend(arguments[-1]))
     anyspv.build(text=source, device=intel)["k"](out, intel.asarray(np.uint64([far.address])), global_size=1)
     assert out[0] == 7 and far.address in told
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_orders_that_a_device_lacks_become_fences(driver, level):
+    source = """kernel void k(global atomic_int *counts, global int *out) {
+        int i = get_global_id(0), expected = 0;
+        atomic_fetch_add(counts, i);
+        atomic_store_explicit(counts + 1 + i, i, memory_order_release, memory_scope_device);
+        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device);
+        atomic_compare_exchange_strong(counts + 1 + i, &expected, 7);
+        out[i] = atomic_load_explicit(counts + 1 + i, memory_order_acquire, memory_scope_device) + expected;
+    }"""
+    fitted = with_every_quirk(anyspv.load(compile_opencl(source, level)))
+    orders = [(inst.op.name[2:], orders_of(fitted, inst)) for inst in fitted.instructions if is_ordered(inst)]
+    assert {order for name, order in orders if name.startswith("Atomic")} == {0}
+    assert {order for name, order in orders if name == "MemoryBarrier"} == {MemorySemantics.AcquireRelease}
+    assert [name for name, _ in orders][-2:] == ["AtomicLoad", "MemoryBarrier"]
+    assert agree(source, level, driver, np.zeros(33, "i4"), np.zeros(32, "i4"), global_size=32)
+
+
+def is_ordered(inst):
+    return inst.op.category in ("Atomic", "Barrier")

@@ -19,7 +19,7 @@ from anyspv.llvm.ir.printer import module_text
 from support.outside import missing
 
 _I32 = ctypes.c_uint32
-_SIMULATED = {"barrier": 1, "activemask": 0, "bar.warp.sync": 1, "vote.ballot.sync": 2, "shfl.sync.idx.i32": 4}
+_SIMULATED = {"barrier": 1, "bar.warp.sync": 1, "vote.ballot.sync": 2, "shfl.sync.idx.i32": 4}
 _GARBAGE = 0x7FC0DEAD
 
 
@@ -69,9 +69,7 @@ def _answers(warp):
     """By the PTX manual: an operation waits for each live lane of its mask, and other lanes' values are garbage."""
     live = {lane: thread.request for lane, thread in enumerate(warp) if thread.request}
     for lane, (name, *operands) in live.items():
-        if name == "activemask":
-            yield warp[lane], sum(1 << other for other, request in live.items() if request[0] == name)
-        elif name == "start":
+        if name == "start":
             yield warp[lane], 0
         elif name != "barrier":
             mask = operands[0]

@@ -361,3 +361,14 @@ def test_spirv_links_module_takes_another_kernel():
     for name in DEVICES:
         assert set(on(whole, name).kernels) == {"main", *on(linked, name).kernels}
         assert trace(on(whole, name)) == 1223
+
+
+@pytest.mark.parametrize("foreign", FOREIGN.values(), ids=FOREIGN)
+def test_only_what_the_extension_allows_has_a_condition(foreign):
+    linked = link(BASE, variants={foreign: "nvptx64"})
+    marked = (
+        inst.operands[0] for inst in linked.with_opcode(Op.Decorate) if inst.operands[1].name == "ConditionalINTEL"
+    )
+    names = {linked.definitions[each].op.name[2:] for each in marked}
+    others = {name for name in names if not name.startswith(("Type", "Constant", "SpecConstant"))}
+    assert "Function" in names and others <= {"Function", "FunctionCall", "Variable", "ExtInstImport"}

@@ -16,11 +16,12 @@ Row = dict[str, Any]
 
 
 def split_macros(options: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
-    """The other options, and the values of each macro that is given several."""
+    """The other options, and the values of each macro that is given several and is never undefined."""
     values: dict[str, list[str]] = {}
     for name, equals, value in (option[2:].partition("=") for option in options if option.startswith("-D")):
         values.setdefault(name, []).append(value if equals else "1")
-    several = {name: list(dict.fromkeys(given)) for name, given in values.items() if len(set(given)) > 1}
+    distinct = {name: list(dict.fromkeys(given)) for name, given in values.items() if f"-U{name}" not in options}
+    several = {name: given for name, given in distinct.items() if len(given) > 1}
     return [each for each in options if not (each.startswith("-D") and each[2:].partition("=")[0] in several)], several
 
 

@@ -24,6 +24,8 @@ KNOWN_QUIRKS = (
     "missing-3d-writes",
     "tangled-loops",
     "missing-ballot-bits",
+    "relaxed-atomics",
+    "missing-seq-cst",
 )
 
 

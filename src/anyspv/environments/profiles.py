@@ -19,6 +19,7 @@ _LEVEL_ZERO_FEATURES = (
     "__opencl_c_atomic_scope_all_devices",
     "cl_intel_subgroups",
     "cl_intel_spirv_subgroups",
+    "cl_intel_required_subgroup_size",
 )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from anyspv.errors import UnsupportedError
 
+LLVM_RELEASE = 22  # of our own clang
 TIME_LIMIT = 600  # seconds
 MEMORY_LIMIT = 8 << 30  # bytes; only Linux enforces it
 _MAX_DIAGNOSTIC_CHARACTERS = 20_000

@@ -4,9 +4,11 @@ import struct
 
 import numpy as np
 import pytest
-from support.cuda import simulate
+from support.cuda import ptxas, simulate
 from support.kernels import kernel
 
+import anyspv
+from anyspv.codegen.ptx.backend import emit_ptx
 from anyspv.codegen.ptx.kernel import kernel_source
 from anyspv.codegen.ptx.layout import Promises
 
@@ -189,3 +191,35 @@ def test_constant_data_that_spells_llvm_is_left_alone():
     simulate(source_of(module), addresses(out), (len(text), 1, 1), (len(text), 1, 1))
 
     assert out.tobytes() == text
+
+
+SUM = "sub_group_non_uniform_reduce_add"
+DIVERGENT = {
+    "after-a-branch": f"if (x & 1) x = {SUM}(x); else x = -{SUM}(x); x += {SUM}(x);",
+    "one-way-only": f"if (x % 3) {{ if (x & 1) x += {SUM}(1); x += {SUM}(100); }} x += {SUM}(x);",
+    "each-trip": f"for (int n = x % 5; n > 0; n--) {{ if (x & n) continue; x += {SUM}(n); }} x += {SUM}(x);",
+    "nested-loops": f"for (int n = x % 3; n >= 0; n--) for (int m = x % 4; m > n; m--) x += {SUM}(m); x += {SUM}(1);",
+    "two-calls": "if (x & 2) x = helper(x); else x = helper(x + 1); x = helper(x);",
+    "past-a-barrier": f"if (x & 1) x = {SUM}(x); barrier(CLK_LOCAL_MEM_FENCE); if (x & 2) x = {SUM}(x);",
+    "some-leave": f"if (x % 7 == 0) return; if (x & 1) x = {SUM}(x); x += {SUM}(1);",
+}
+
+
+@pytest.mark.parametrize("body", DIVERGENT.values(), ids=DIVERGENT)
+def test_lanes_meet_as_the_control_flow_says(body, tmp_path):
+    """The stand-in lets lanes drift apart as far as PTX allows. `cpu` runs them in step."""
+    text = f"""__attribute__((noinline)) int helper(int x) {{ if (x % 3) x += {SUM}(x); return x + {SUM}(1); }}
+        __attribute__((intel_reqd_sub_group_size(32))) kernel void k(global int *data) {{
+            int x = data[get_global_id(0)]; {body} data[get_global_id(0)] = x;
+        }}"""
+    data = np.random.default_rng(3).integers(0, 99, 40, np.int32)
+    module = anyspv.load(text=text, options="-O0")
+    anyspv.build(module)["k"](wanted := data.copy(), global_size=40, local_size=40)
+
+    source = kernel_source(anyspv.retarget(module, "cuda:sm_90"), "k", "sm_90", Promises(), None)
+    simulate(source, addresses(data), (40, 1, 1), (40, 1, 1))
+
+    assert data.tolist() == wanted.tolist()
+    ptx = emit_ptx(source.text, "k", "sm_90", None)
+    assert "activemask" not in ptx
+    ptxas(ptx, "sm_90", tmp_path)

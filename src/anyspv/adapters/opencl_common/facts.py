@@ -34,6 +34,8 @@ class Info(IntEnum):
     EXTENSIONS = 0x1030
     SVM_CAPABILITIES = 0x1053
     IL_VERSION = 0x105B
+    ATOMIC_MEMORY_CAPABILITIES = 0x1063
+    ATOMIC_FENCE_CAPABILITIES = 0x1064
     NON_UNIFORM_WORK_GROUP_SUPPORT = 0x1065
     OPENCL_C_FEATURES = 0x106F
     SPIRV_EXTENDED_INSTRUCTION_SETS_KHR = 0x12B9
@@ -46,6 +48,7 @@ class Info(IntEnum):
 
 
 _TYPE_CPU, _TYPE_GPU = 1 << 1, 1 << 2
+_ORDER_ACQ_REL, _ORDER_SEQ_CST = 1 << 1, 1 << 2
 _AMD, _NVIDIA, _INTEL = 0x1002, 0x10DE, 0x8086
 _NAME_VERSION_BYTES = 4 + 64  # a cl_name_version is a number, then a name
 POCL = "Portable Computing Language"
@@ -148,13 +151,24 @@ def _features(info: DeviceInfo) -> set[str]:
     return features.union(info.text(Info.EXTENSIONS).split())
 
 
+def _missing_orders(info: DeviceInfo) -> set[str]:
+    """OpenCL 2 has them all."""
+    if info.version < (3, 0):
+        return {"relaxed-atomics"} if info.version < (2, 0) else set()
+    atomics, fences = map(info.number, (Info.ATOMIC_MEMORY_CAPABILITIES, Info.ATOMIC_FENCE_CAPABILITIES))
+    has = {"relaxed-atomics": atomics & _ORDER_ACQ_REL, "missing-seq-cst": atomics & fences & _ORDER_SEQ_CST}
+    return {quirk for quirk, bit in has.items() if not bit}
+
+
 def _quirks(info: DeviceInfo, platform: str) -> set[str]:
     features = _features(info)
     is_optional = "__opencl_c_images" in features and info.version[0] != 2
     missing = {quirk for extension, quirk in _IMAGE_EXTENSIONS.items() if is_optional and extension not in features}
     known = (quirks for name, quirks in _CPU_QUIRKS.items() if name in platform and info.is_cpu)
     # The specification leaves such loops to each driver, and only one is known to be right.
-    return missing.union(*known, () if "Intel" in platform and info.is_cpu else ["tangled-loops"])
+    return missing.union(
+        _missing_orders(info), *known, () if "Intel" in platform and info.is_cpu else ["tangled-loops"]
+    )
 
 
 def environment_of(info: DeviceInfo, platform: str) -> Environment:

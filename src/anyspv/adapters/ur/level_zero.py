@@ -8,8 +8,21 @@ from anyspv.adapters.opencl_common.facts import text_of
 from anyspv.adapters.ur.api import DEVICE_TYPE_GPU, DeviceInfo
 from anyspv.environments.host import intel_gpu_identity
 from anyspv.environments.model import Environment, Identity, Limits
+from anyspv.environments.opencl import KNOWN_FEATURES
 from anyspv.environments.profiles import profile
 
+_INTEL = 0x8086
+_EXTENDED_SUBGROUPS = [
+    f"cl_khr_subgroup_{name}"
+    for name in (
+        "non_uniform_vote",
+        "ballot",
+        "non_uniform_arithmetic",
+        "shuffle",
+        "shuffle_relative",
+        "clustered_reduce",
+    )
+]
 _OPTIONAL = {
     "Float16": DeviceInfo.HALF_FP_CONFIG,
     "Float64": DeviceInfo.DOUBLE_FP_CONFIG,
@@ -23,7 +36,10 @@ def environment_of(name: str, raw: Callable[[DeviceInfo], bytes]) -> Environment
     def number(info: DeviceInfo) -> int:
         return int.from_bytes(raw(info), "little")
 
-    base = profile("level-zero")
+    listed = KNOWN_FEATURES.intersection(text_of(raw(DeviceInfo.EXTENSIONS)).split())
+    # Unified Runtime never tells of ZE_extension_subgroups. Intel's compiler has all of it.
+    implied = _EXTENDED_SUBGROUPS if number(DeviceInfo.VENDOR_ID) == _INTEL else []
+    base = profile("+".join(["level-zero", *sorted(listed.union(implied))]))
     present = {capability for capability, info in _OPTIONAL.items() if number(info)}
     newest = max(
         map(int, re.findall(r"SPIR-V_1\.(\d)", text_of(raw(DeviceInfo.IL_VERSION)))), default=0

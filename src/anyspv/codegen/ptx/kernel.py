@@ -21,6 +21,8 @@ from anyspv.llvm.ir.printer import module_text
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
+from anyspv.transforms.builtin_calls import lower_builtin_calls
+from anyspv.transforms.flow.meetings import partial_subgroup_meetings
 
 LAYOUT_VERSION = 1
 COMPILE_SECONDS = 600
@@ -66,7 +68,7 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
     signature = module.kernels[name]
     promises = promises._replace(local_size=signature.required_local_size or promises.local_size)
     uses, uses_libdevice = code.uses, bool(libdevice) and call_libdevice(code)
-    static_bytes, reserved_bytes = lower_for_nvptx(code)
+    static_bytes, reserved_bytes = lower_for_nvptx(code, bool(partial_subgroup_meetings(lower_builtin_calls(module))))
     asks_for_group = any(name.startswith(_WORK_GROUP_USE) for name in uses.primitives)
     _require_fit(module, signature, capability, static_bytes + reserved_bytes)
     launch = lay_out(signature, layout.LAUNCH_WORDS, reserved_bytes, layout.LOCAL_ALIGNMENT, code.formats)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from anyspv.codegen.abi.layout import end_to_end
 from anyspv.codegen.ir.reader.layout import size_of
 from anyspv.codegen.ptx.layout import LOCAL_ALIGNMENT
+from anyspv.codegen.ptx.meetings import name_lanes
 from anyspv.codegen.ptx.primitives import LAUNCH, nvptx_primitives
 from anyspv.llvm.defining import define_primitives
 from anyspv.llvm.ir import model as ll
@@ -14,7 +15,7 @@ from anyspv.llvm.ir.edit import prepend_argument, prepend_parameter, repeat, ret
 from anyspv.llvm.ir.model import Value, Variable
 from anyspv.llvm.ir.types import array, pointer
 from anyspv.llvm.kernel import KernelCode
-from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, LOCAL, WHOLE
+from anyspv.llvm.primitives import CONSTANT, GENERIC, KERNEL_SYMBOL, LOCAL
 from anyspv.spirv.types import align_up
 
 MAX_STATIC_SHARED_BYTES = 48 << 10
@@ -28,12 +29,6 @@ _FENCES_BEFORE = {"release": "acq_rel", "acq_rel": "acq_rel", "seq_cst": "seq_cs
 class SharedMemory(NamedTuple):
     static: int  # bytes
     reserved: int  # the start of dynamic shared memory that variables occupy
-
-
-def _name_whole_warps(f: Builder, inst: ll.Instruction) -> Value | None:
-    if inst.attributes != WHOLE:
-        return None
-    return f.external(inst.type, inst.callee.replace(".subgroup.", ".whole."), inst.operands)
 
 
 def _scope_atomics(f: Builder, inst: ll.Instruction) -> Value | None:
@@ -96,12 +91,12 @@ def _pass_launch_record(module: ll.Module) -> None:
         prepend_parameter(function, LAUNCH)
 
 
-def lower_for_nvptx(code: KernelCode) -> SharedMemory:
+def lower_for_nvptx(code: KernelCode, may_diverge: bool) -> SharedMemory:
     """Afterwards `@anyspv.kernel` is internal, and takes the launch record before its own parameters."""
     module = code.module
     module.header = []
     module.functions[KERNEL_SYMBOL].flags = ["internal"]
-    rewrite_module(module, "whole", _name_whole_warps)
+    name_lanes(module, may_diverge)
     rewrite_module(module, "scoped", _scope_atomics)
     _flatten_spaces(module)
     define_primitives(module, nvptx_primitives(code.uses.primitives))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from anyspv.codegen.ptx.layout import word_offset
-from anyspv.codegen.ptx.warps import special_register, warp_primitive
+from anyspv.codegen.ptx.warps import meet, special_register, warp_primitive, whole_warp
 from anyspv.environments.cuda import WARP_SIZE
 from anyspv.llvm.defining import Primitives
 from anyspv.llvm.ir.builder import Builder
@@ -45,6 +45,8 @@ def _space_of(f: Builder, address: Value) -> Value:
 _PLAIN: Primitives = {
     "barrier": lambda f: f.external("void", "@llvm.nvvm.barrier.cta.sync.aligned.all", [constant("i32", 0)]),
     "unreachable": lambda f: None,  # a trap would ruin the context for every library in the process
+    "warp": whole_warp,
+    "meet": meet,
     "space_of": _space_of,
     "subgroup_max_size": lambda f: constant("i32", WARP_SIZE),
     "work_dim": partial(_field, name="work_dim", type_="i32"),
@@ -54,11 +56,6 @@ _PLAIN: Primitives = {
 
 
 def nvptx_primitives(used: Iterable[str]) -> Primitives:
-    """With `whole.NAME` beside each `subgroup.NAME`, for when every lane takes part."""
+    """With `among.NAME` for each `subgroup.NAME`."""
     names = [name.removeprefix("subgroup.") for name in used if name.startswith("subgroup.")]
-    warps = {
-        f"{stem}.{name}": partial(warp_primitive, name, stem == "whole")
-        for name in names
-        for stem in ("subgroup", "whole")
-    }
-    return {**_PLAIN, **warps}
+    return {**_PLAIN, **{f"among.{name}": partial(warp_primitive, name) for name in names}}

@@ -3,7 +3,7 @@
 from anyspv.environments.cuda import WARP_SIZE
 from anyspv.llvm.defining import combine
 from anyspv.llvm.ir.builder import Builder
-from anyspv.llvm.ir.constants import FALSE, constant
+from anyspv.llvm.ir.constants import FALSE, TRUE, constant
 from anyspv.llvm.ir.model import Value
 from anyspv.llvm.ir.types import as_integers, vector, width
 from anyspv.llvm.kernel.builtins import linear
@@ -13,7 +13,7 @@ def special_register(f: Builder, name: str) -> Value:
     return f.external("i32", f"@llvm.nvvm.read.ptx.sreg.{name}")
 
 
-def _whole_mask(f: Builder) -> Value:
+def whole_warp(f: Builder) -> Value:
     """Every lane of this warp; the last warp of a block may be short."""
     ids, sizes = ([special_register(f, f"{name}.{axis}") for axis in "xyz"] for name in ("tid", "ntid"))
     left = f.binary("sub", f.fold("mul", sizes), f.binary("and", linear(f, ids, sizes), -WARP_SIZE))
@@ -50,17 +50,36 @@ def _scan(f: Builder, mask: Value, operation: str, total: Value) -> Value:
     return total
 
 
-def warp_primitive(name: str, whole: bool, f: Builder, *operands: Value) -> Value:
-    """Write `subgroup.NAME`.
+def _ballot(f: Builder, mask: Value, condition: Value) -> Value:
+    return f.external("i32", "@llvm.nvvm.vote.ballot.sync", [mask, condition])
 
-    Lanes that have diverged need not meet again unless told to, so `whole` names them all rather than the active ones.
+
+def meet(f: Builder, number: Value) -> Value:
+    """Wait until no lane has a lower number, and give the lanes that have this one.
+
+    A vote waits for every lane that has not exited, and counts those that are at another copy of this code.
     """
+    warp, again, search, found, done = whole_warp(f), f.next_block(), f.fresh(), f.fresh(), f.fresh()
+    live = _ballot(f, warp, TRUE)
+    f.jump(search)
+    f.start(search)
+    lowest = _shuffle(f, warp, number, _highest_bit(f, lanes := f.phi("i32", [(live, again)])))
+    f.feed(lanes, lower := _ballot(f, warp, f.compare("ult", number, lowest)))
+    f.branch(f.compare("ne", lower, 0), search, found)
+    f.start(found)
+    together = _ballot(f, warp, is_due := f.compare("eq", number, lowest))
+    f.branch(is_due, done, again)
+    f.start(done)
+    return together
+
+
+def warp_primitive(name: str, f: Builder, mask: Value, *operands: Value) -> Value:
+    """Write `subgroup.NAME`."""
     kind, *rest = name.split(".")
-    mask = _whole_mask(f) if whole or kind == "barrier" else f.external("i32", "@llvm.nvvm.activemask")
     if kind == "barrier":
         return f.external("void", "@llvm.nvvm.bar.warp.sync", [mask])
     if kind == "ballot":
-        return f.resize(f.external("i32", "@llvm.nvvm.vote.ballot.sync", [mask, *operands]), "i64")
+        return f.resize(_ballot(f, mask, *operands), "i64")
     if kind == "shuffle":
         return _shuffle(f, mask, *operands)
     scan = _scan(f, mask, rest[0], *operands)

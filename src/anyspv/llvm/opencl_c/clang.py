@@ -63,15 +63,22 @@ def plan(text: bytes, source: str, options: BuildOptions, env: Environment, clan
     arguments = [*_FIXED, f"-cl-std={standard}", *device_options(env, VERSIONS[standard], options.macros)]
     if program == programs.own_clang():  # which does not know where its stdint.h and the like are
         folders += (os.path.join(os.path.dirname(program[0]), "lib", "include"),)
-        arguments += ["-S", f"-idirafter{folders[-1]}"]
-    else:  # LLVM keeps its bitcode readable from release to release, but not its text
-        arguments.append("-c")
+        arguments.append(f"-idirafter{folders[-1]}")
     return Job(source, program, (*arguments, *options.words), *_input(text, source), folders)
+
+
+def _form(job: Job) -> str:
+    """LLVM reads the bitcode of any older release. Of a newer one's debug information, it reads only the text."""
+    if job.is_own:
+        return "-S"
+    version, _ = programs.run([*job.program, "-dumpversion"], b"", job.source)
+    major = re.match(rb"\d+", version or b"")
+    return "-S" if major and int(major[0]) > programs.LLVM_RELEASE else "-c"
 
 
 def run(job: Job, *more: str) -> tuple[bytes, str]:
     """The LLVM IR, and the warnings."""
-    command = [*job.program, *job.arguments, *more, *_LAST, job.path]
+    command = [*job.program, *job.arguments, _form(job), *more, *_LAST, job.path]
     settings = {name: value for name, value in os.environ.items() if name not in _HIDDEN_SETTINGS}
     output, diagnostics = programs.run(command, job.text if job.path == "-" else b"", job.source, settings)
     if output is not None:

@@ -12,7 +12,6 @@ from anyspv.llvm.ir.parser import parse, stated_triple
 from anyspv.llvm.ir.printer import module_text
 from anyspv.spirv.foreign import BITCODE_MAGIC
 
-_NEWEST_LLVM = 22
 _CALLS_KERNEL = "calling convention does not permit calls"
 _NOISE = re.compile(r"\n\d+ (?:error|warning).* generated\.|(?:^|\n)(?:PLEASE submit|Stack dump)(?s:.*)|^error: ")
 
@@ -25,7 +24,7 @@ def _through_llvm(data: bytes, source: str, action: str) -> programs.Outcome:
 def _accepted(outcome: programs.Outcome, what: str, source: str) -> bytes:
     if outcome.output is None:
         details = _NOISE.sub("", outcome.diagnostics).replace("<stdin>:", "line ").strip()[:2000]
-        remedy = f"give valid IR from LLVM {_NEWEST_LLVM} or older"
+        remedy = f"give valid IR from LLVM {programs.LLVM_RELEASE} or older"
         raise InvalidModuleError(f"{what}: {details}", place=source, remedy=remedy)
     return outcome.output
 

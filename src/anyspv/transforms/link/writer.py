@@ -25,6 +25,8 @@ from anyspv.transforms.variants.decisions import EXTENSION, REGISTRY_NOTE, UNCON
 
 _CONDITIONAL = {plain: conditional for conditional, plain in UNCONDITIONAL.items()}
 _OPENING_OPS = {Op.Function, Op.FunctionParameter, Op.Label, *VARIABLE_OPS, *LINE_OPS}
+_ASSEMBLY = (Op.AsmTargetINTEL, Op.AsmINTEL)
+_NEVER_NULL = (Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage, Op.TypePipe, Op.TypeOpaque)
 
 
 class UnresolvedError(InvalidModuleError):
@@ -54,7 +56,7 @@ class Writer:
         self._declare_entry_points()
         self._declare_features()
         self._mark_conditional()
-        graph = UseGraph(_imports_first(self.edit.finish()))
+        graph = UseGraph(_imports_first(_without_conditional_undefs(self.edit.finish())))
         return compact_ids(restate_interfaces(graph.keep(graph.entries, [*roots, *self.guards.named.values()])))
 
     def _spread(self) -> list[Id]:
@@ -69,10 +71,18 @@ class Writer:
         booleans = [self.edit.bool_type()] if self.guards.named else []
         roots += [(node, ALWAYS) for node in (NO_ID, *sets, *debug, *booleans)]
         self.reach.add(roots)
+        self.reach.add((node, ALWAYS) for node in list(self.reach.presence) if self._cannot_be_conditional(node))
         # A caller may set a specialisation constant that no code uses.
         idle = {self.first.get(each.id, each.id) for each in graph.module.spec_constants} - self.reach.presence.keys()
         self.reach.add((node, under(self.combined.unit_of(node).variant)) for node in idle)
         return [*(node for node, _ in roots), *idle]
+
+    def _cannot_be_conditional(self, node: Id) -> bool:
+        """By the extension's rules. Most undefined values can become null."""
+        inst = self.edit.definitions.get(node)
+        if inst is None or node in self.symbols.references:
+            return False
+        return inst.op in _ASSEMBLY or (inst.op is Op.Undef and self.edit.definitions[inst.type].op in _NEVER_NULL)
 
     def _bind(self) -> None:
         references, unresolved = self.symbols.references, set[str]()
@@ -141,7 +151,7 @@ class Writer:
         operands = [operand for pair in values.items() for operand in pair]
         # llvm-spirv wants a true condition even in a function that it is about to remove.
         if not self.reach.is_exhaustive(reference, user) and (unused := self.guards.without(self.reach.presence[user])):
-            operands += (unused, self.edit.declare(Op.Undef, of_type))
+            operands += (unused, self.edit.declare(Op.ConstantNull, of_type))
             self.edit.decorate(operands[-1], Decoration.ConditionalINTEL, self.guards.of(self.reach.presence[user]))
         return self.edit.emit(Op.ConditionalCopyObjectINTEL, of_type, *operands, result=result)
 
@@ -184,6 +194,13 @@ class Writer:
         for node, presence in sorted(self.reach.presence.items()):
             if (condition := self.guards.of(presence)) and self.edit.definitions[node].op is not Op.String:
                 self.edit.decorate(node, Decoration.ConditionalINTEL, condition)
+
+
+def _without_conditional_undefs(module: Module) -> Module:
+    def is_one(inst: Instruction) -> bool:
+        return inst.op is Op.Undef and Decoration.ConditionalINTEL in module.decorations_of(inst.id)
+
+    return module.rewritten(inst._replace(op=Op.ConstantNull) if is_one(inst) else inst for inst in module.instructions)
 
 
 def _functions(code: list[Instruction]) -> Iterator[list[Instruction]]:

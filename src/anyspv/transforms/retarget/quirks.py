@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from anyspv.graph import reach
-from anyspv.spirv.grammar import Decoration, MemoryAccess, Op, Scope, SourceLanguage, StorageClass
+from anyspv.spirv.grammar import Decoration, MemoryAccess, MemorySemantics, Op, Scope, SourceLanguage, StorageClass
 from anyspv.spirv.images import ImageType
 from anyspv.spirv.instruction import Id, Instruction
 from anyspv.spirv.module import Module
@@ -34,7 +36,21 @@ _BALLOT_READERS = [
 _LANGUAGES_OF_OPENCL_2 = (SourceLanguage.OpenCL_CPP, SourceLanguage.CPP_for_OpenCL)
 _CAPABILITIES_OF_OPENCL_2 = ("GenericPointer", "Group", "Subgroup", "Pipe", "DeviceEnqueue", "ImageReadWrite")
 _BUILT_INS_OF_OPENCL_2 = ("Enqueued", "Subgroup", "GlobalLinearId", "LocalInvocationIndex")
+_ATOMICS = [op for op in Op if op.category == "Atomic"]
 OPENCL_C_2 = 200_000
+ORDERS = 0x1E  # the bits of MemorySemantics from Acquire to SequentiallyConsistent
+
+
+def orders_of(module: Module, inst: Instruction) -> int:
+    """Of an atomic or a barrier. All of them, if they are not constant."""
+    count = 2 if "CompareExchange" in inst.op.name else 1
+    given = inst.operands[2 : 2 + count] if inst.op.category == "Atomic" else inst.operands[-1:]
+    return ORDERS & reduce(or_, (ORDERS if bits is None else bits for bits in map(module.integer, given)))
+
+
+def _sequentially_consistent(module: Module) -> list[Instruction]:
+    ordered = module.with_opcode(*_ATOMICS, Op.ControlBarrier, Op.MemoryBarrier)
+    return [inst for inst in ordered if orders_of(module, inst) & MemorySemantics.SequentiallyConsistent]
 
 
 def written_arguments(module: Module) -> list[Instruction]:
@@ -184,6 +200,11 @@ QUIRKS = {
     "struct-arguments": Quirk("takes an aggregate by value only as a ByVal pointer to a struct", unusual_arguments),
     "source-language": Quirk("chooses its built-ins by OpSource, and knows few languages", _misleading_sources),
     "tangled-loops": Quirk("need not take a loop that has several entries", tangled_functions),
+    "relaxed-atomics": Quirk(
+        "has only relaxed atomics",
+        lambda module: [inst for inst in module.with_opcode(*_ATOMICS) if orders_of(module, inst)],
+    ),
+    "missing-seq-cst": Quirk("has no sequential consistency", _sequentially_consistent),
     "missing-depth-images": Quirk(
         "has no depth images", lambda module: _image_types(module, lambda image: image.depth)
     ),

@@ -30,6 +30,7 @@ from anyspv.transforms.variants.spec_values import SpecValues, given_bits
 from anyspv.transforms.variants.spirv_link_faults import mended
 
 _OWN_CAPABILITIES = (Capability.SpecConditionalINTEL, Capability.FunctionVariantsINTEL)
+_ASSEMBLY = ((Op.Capability, Capability.AsmINTEL), (Op.Extension, "SPV_INTEL_inline_assembly"))
 _OPEN_OPS = SETTABLE_OPS | {Op.SpecConstantOp, Op.SpecConstantComposite}
 # These describe how a constant is set or computed, so a plain constant cannot carry them.
 _OPEN_DECORATIONS = frozenset(
@@ -61,6 +62,8 @@ class _Pruner:
         declarations = list(self._declarations())
         preamble = self._preamble(preamble)
         declarations = self._without_spent_conditions(preamble, declarations, code)
+        if self.decisions.conditions.used and self.module.with_opcode(Op.AsmINTEL):
+            preamble, declarations = self._without_unused_assembly(preamble, declarations, code)
         result = [*layout.without_mentions(preamble + declarations, self.gone), *code]
         self._check(result)
         if not any(inst.op in TESTS or conditions_in(inst) for inst in result):
@@ -205,6 +208,17 @@ class _Pruner:
             for inst in declarations
             if inst.id not in spent
         ]
+
+    def _without_unused_assembly(
+        self, preamble: list[Instruction], declarations: list[Instruction], code: list[Instruction]
+    ) -> tuple[list[Instruction], list[Instruction]]:
+        """It cannot have a condition, so another target's is still here."""
+        assembly = {inst.id: list(inst.uses()) for inst in declarations if inst.op in (Op.AsmTargetINTEL, Op.AsmINTEL)}
+        used = reach(assembly, [each for inst in code for each in inst.uses() if each in assembly])
+        self.gone |= assembly.keys() - used
+        if not used:
+            preamble = [inst for inst in preamble if (inst.op, *inst.operands) not in _ASSEMBLY]
+        return preamble, [inst for inst in declarations if inst.id not in assembly or inst.id in used]
 
     def _check(self, result: list[Instruction]) -> None:
         for inst in result if self.gone else ():

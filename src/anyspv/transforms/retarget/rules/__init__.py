@@ -14,6 +14,7 @@ from anyspv.transforms.retarget.rules import (
     hints,
     images,
     integers,
+    orderings,
     single_lanes,
     small_floats,
     untyped,
@@ -28,6 +29,7 @@ _STAGES = (
     (hints, versions, integers, atomics, groups, ballots, workarounds),
     (function_pointers, dynamic_arrays, assertions, images),  # once built-in calls have become instructions
     (barriers,),  # other rules write collectives and traps
+    (orderings,),  # and barriers
     (small_floats,),  # and half arithmetic
 )
 RULES: tuple[Rule, ...] = tuple(
