@@ -57,3 +57,9 @@ def conformance_files():
     """(path, version) of each Khronos conformance file, or none where they are absent."""
     paths = sorted(CONFORMANCE.rglob("*.spvasm64"))
     return [(path, path.parent.name[3:] if path.parent != CONFORMANCE else "1.0") for path in paths]
+
+
+def stand_in(name):
+    """A program that scripts/install-stand-ins.sh has unpacked."""
+    path = Path(os.environ.get("ANYSPV_STAND_INS") or missing("the stand-ins for hardware"), "bin", name)
+    return path if path.exists() else missing(name)

@@ -15,6 +15,11 @@ DOUBLES = frozenset({"shaderFloat64", "shaderSignedZeroInfNanPreserveFloat64"})
 LONG_ATOMICS = frozenset({"shaderBufferInt64Atomics", "shaderSharedInt64Atomics"})
 SUBGROUPS = "subgroupOperations"  # basic, arithmetic, ballot and shuffle. Without them a sub-group is one work-item.
 LAVAPIPE = "lavapipe"  # shaders then avoid two faults of that driver
+MOLTENVK, AMD = "moltenvk", "amd"
+# Metal scans only sums and products, and has neither sub-group operations nor most atomics on 64 bits.
+NOT_ON_MOLTENVK = LONG_ATOMICS | {SUBGROUPS}
+# Metal's atomics are relaxed, whatever the shader says.
+_QUIRKS = {LAVAPIPE: "guarded-barriers", MOLTENVK: "relaxed-atomics"}
 
 LEAST_PUSH_CONSTANT_BYTES = 128
 LEAST_LIMITS = Limits(max_work_group_size=128, max_local_size=(128, 128, 64), local_memory_bytes=16384)
@@ -33,8 +38,9 @@ _NEEDS = {
 class Features(NamedTuple):
     """What a shader may rely on.
 
-    `names` are those of Vulkan's features and properties; SUBGROUPS; LAVAPIPE; and `exact.OPERATION.TYPE` for each of
-    fma, fdiv and sqrt that the device rounds correctly in float or double, although Vulkan does not promise it.
+    `names` are those of Vulkan's features and properties; SUBGROUPS; LAVAPIPE, MOLTENVK or AMD; and
+    `exact.OPERATION.TYPE` for each of fma, fdiv and sqrt that the device rounds correctly in float or double, although
+    Vulkan does not promise it.
     """
 
     names: frozenset[str]
@@ -51,7 +57,7 @@ def vulkan_environment(name: str, features: frozenset[str], limits: Limits) -> E
         extensions=translated.EXTENSIONS - {"SPV_INTEL_inline_assembly"},
         dialect="vulkan",
         limits=limits,
-        quirks=frozenset({"guarded-barriers"} if LAVAPIPE in features else ()),
+        quirks=frozenset(quirk for maker, quirk in _QUIRKS.items() if maker in features),
     )
 
 

@@ -48,6 +48,7 @@ class Case(NamedTuple):
     parameters: str = ""
     arguments: tuple[Any, ...] = ()
     printed: str = ""
+    capability: str = ""
 
 
 class Outcome(NamedTuple):
@@ -137,7 +138,7 @@ def _cases() -> dict[str, Case]:
         "sub-groups: divergent": _in_subgroups(
             "out[i] = 1; if (lane & 1) out[i] = sub_group_non_uniform_reduce_add(1) == size / 2;",
             "cl_khr_subgroup_non_uniform_arithmetic",
-        ),
+        )._replace(capability="GroupNonUniformArithmetic"),
         "maths: integers": Case(
             "out[i] = x / 7 + mul_hi(x, 1 << 30) + popcount(i) + convert_char_sat(x * 9);",
             np.fix(_X / 7) + (_X >> 2) + np.bitwise_count(_I) + np.clip(_X * 9, -128, 127),
@@ -208,7 +209,8 @@ def outcomes(device: Device) -> Iterator[Outcome]:
         try:
             detail = _miss(case, device)
         except Error as error:
-            is_absent = _ABSENT in error.cause
+            # A macro may be defined where only some uses of its feature can be emulated.
+            is_absent = _ABSENT in error.cause or f"lacks {case.capability}," in error.cause
             detail = f"no {case.needs}" if is_absent else error.cause
         yield Outcome(
             name, "absent" if is_absent else "miss" if detail else "pass", detail, time.perf_counter() - started

@@ -6,7 +6,7 @@ from typing import Any
 from anyspv.adapters.vulkan import driver
 from anyspv.adapters.vulkan.driver import vk
 from anyspv.environments.model import Identity, Limits
-from anyspv.environments.vulkan import DOUBLES, LAVAPIPE, REQUIRED, SUBGROUPS
+from anyspv.environments.vulkan import AMD, DOUBLES, LAVAPIPE, MOLTENVK, NOT_ON_MOLTENVK, REQUIRED, SUBGROUPS
 
 MAX_SUBGROUP_SIZE = 64  # a ballot is one 64-bit number
 MAX_ARGUMENT_BYTES = 1 << 20
@@ -92,6 +92,10 @@ class PhysicalDevice:
         self._read_subgroups(one, sizes)
         if two.driverID == vk.lib.VK_DRIVER_ID_MESA_LLVMPIPE:
             self.features.add(LAVAPIPE)
+        if _VENDORS.get(self.properties.vendorID) == "amd":
+            self.features.add(AMD)
+        if two.driverID == vk.lib.VK_DRIVER_ID_MOLTENVK:
+            self.features = self.features - NOT_ON_MOLTENVK | {MOLTENVK}
 
     def _read_subgroups(self, core: Any, control: Any) -> None:
         needed = sum(

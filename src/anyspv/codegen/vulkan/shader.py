@@ -11,7 +11,7 @@ from anyspv.codegen.vulkan.builder import Builder
 from anyspv.codegen.vulkan.layout import ENTRY_POINT, LOCAL_ALIGNMENT, Constant, place
 from anyspv.codegen.vulkan.writer import write_shader
 from anyspv.environments.model import Environment, Limits
-from anyspv.environments.vulkan import ANY_VULKAN, LAVAPIPE, Features, features_for
+from anyspv.environments.vulkan import AMD, ANY_VULKAN, LAVAPIPE, Features, features_for
 from anyspv.errors import UnsupportedError
 from anyspv.llvm.kernel import translate_kernel
 from anyspv.spirv.module import Module
@@ -19,7 +19,10 @@ from anyspv.spirv.signature import Signature
 
 LAYOUT_VERSION = 1
 MAX_PRIVATE_BYTES = 512 << 10  # Vulkan states no limit, and drivers fail in their own ways
-LAVAPIPE_PRIVATE_BYTES = 64 << 10  # with more it compiles for minutes, or crashes
+_LESS_PRIVATE_BYTES = {
+    LAVAPIPE: 64 << 10,  # with more it compiles for minutes, or crashes
+    AMD: 120 << 10,  # a wave of 64 has 8 MiB of scratch memory, spills included, and RADV does not check
+}
 
 _USUAL_MAX_ITEMS, _USUAL_SUBGROUPS = 1024, (4, 8, 16, 32, 64)
 
@@ -28,7 +31,8 @@ def _shader_for(function: Function, signature: Signature, features: Features) ->
     """The shader for a function of the kernel IR, which is used up; and its layout as docs/vulkan.md has it."""
     fields = {field.offset: field for field in argument_fields(signature)}
     layout = place(function, signature, features, any(field.kind == "bytes" for field in fields.values()))
-    if layout.private_bytes > (most := LAVAPIPE_PRIVATE_BYTES if LAVAPIPE in features.names else MAX_PRIVATE_BYTES):
+    most = min(_LESS_PRIVATE_BYTES.get(name, MAX_PRIVATE_BYTES) for name in features.names)
+    if layout.private_bytes > most:
         cause = f"its private variables take {layout.private_bytes} bytes, over the limit of {most}"
         raise UnsupportedError(cause, remedy="keep large arrays in a buffer")
     builder = Builder(features)
