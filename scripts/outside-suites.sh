@@ -20,8 +20,8 @@ pip install -q scipy six
 # test_get_info reads `img.image`, which PyOpenCL lacks, on every platform with images but Intel's and PoCL.
 (cd "pyopencl-$version/test" && PYOPENCL_TEST=0:0 anyspv exec python -m pytest -q -W ignore -k 'not test_get_info' "${pyopencl_tests[@]}")
 
-# These fail on both Intel's runtime and PoCL too, or need OpenGL.
-left_out='clcreateprogramwithbinary|clgetcommandqueueinfo|clgetdeviceinfo|clgetextensionfunctionaddressforplatform|^interop@'
+# These fail on both Intel's runtime and PoCL too, or need OpenGL or a header that Debian leaves out.
+left_out='include-directories|clcreateprogramwithbinary|clgetcommandqueueinfo|clgetdeviceinfo|clgetextensionfunctionaddressforplatform|^interop@'
 home=$(echo "$dir"/piglit/usr/lib/*/piglit)
 export PYTHONPATH=$home PIGLIT_SOURCE_DIR=$home PIGLIT_BUILD_DIR=$home LD_LIBRARY_PATH=$home/lib
 cd "$home"

@@ -120,7 +120,8 @@ static Message source_request(cl_program program, const char *options, Headers h
     Message message = request(COMPILE_SOURCE);
     char folder[PATH_MAX];
     put_text(&message, getcwd(folder, sizeof folder));
-    put_text(&message, options);
+    // Programs count on drivers that tell of arguments when options are null, though the specification does not.
+    put_text(&message, options ? options : "-cl-kernel-arg-info");
     put_bytes(&message, program->source.data, program->source.size);
     put_word(&message, headers.count);
     for (cl_uint n = 0; n < headers.count; n++) {

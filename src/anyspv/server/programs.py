@@ -83,8 +83,7 @@ def compile_source(text: bytes, given: str, headers: Sequence[tuple[str, bytes]]
         if folder:
             options = options._replace(words=(f"-I{folder}", *options.words), folders=(folder, *options.folders))
         module, warnings = compile_opencl(text.rstrip(b"\0"), "<source>", options, environment())
-    # The specification asks for the option. Programs count on drivers that also tell when there are no options.
-    tells, modes = not given.strip() or "-cl-kernel-arg-info" in given.split(), _modes(given, options.standard)
+    tells, modes = "-cl-kernel-arg-info" in given.split(), _modes(given, options.standard)
     types, qualifiers = (recorded_lists(module, key) if tells else {} for key in ("type", "type_qual"))
     notes = {
         name: Notes(*modes, " ".join(_attributes(module, own)), types.get(name, []), qualifiers.get(name, []))
