@@ -11,7 +11,9 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def main():
     build = runpy.run_path(str(ROOT / "native/build.py"))
-    files = [path for folder in ("native", "tests") for path in (ROOT / folder).rglob("*.[ch]")]
+    files = [
+        path for folder in ("native", "tests/platform", "tests/stand_ins") for path in (ROOT / folder).rglob("*.[ch]")
+    ]
     formatted = subprocess.run(["clang-format", "--dry-run", "-Werror", *files], check=False)
     with tempfile.TemporaryDirectory() as folder:
         flags = [*build["FLAGS"], build["write_tables"](folder)]

@@ -127,7 +127,8 @@ static bool work(Word seat, Word *time, Word deadline) {
     char *own = scratch.start + seat * (job.stack_bytes + job.scratch_bytes) + job.stack_bytes;
     for (Word turn = 0, batch = 1; turn < share_count; turn++) {
         Share *share = &shares[(seat + turn) % share_count];
-        for (Word left = 0; (left = left_in(share)) && !atomic_load_explicit(&is_cancelled, memory_order_relaxed);) {
+        for (Word left = left_in(share); left; left = left_in(share)) {
+            if (atomic_load_explicit(&is_cancelled, memory_order_relaxed)) break;
             if (*time > deadline) return false;
             Word count = max_of(min_of(batch, left / (turn ? 2 * share_count : 4)), 1), before = *time;
             Word first = atomic_fetch_add_explicit(&share->next, count, memory_order_relaxed);
