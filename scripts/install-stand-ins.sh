@@ -27,7 +27,7 @@ unpack() {
 unpack mesa trixie amd64 mesa-opencl-icd mesa-vulkan-drivers mesa-drm-shim libvulkan1 spirv-cross qemu-user &
 mesa=$!
 unpack intel bookworm amd64 intel-opencl-icd
-unpack arm trixie arm64 python3 libstdc++6
+unpack arm trixie arm64 python3 libstdc++6 ocl-icd-libopencl1
 
 # anyspv for AArch64. Its clang stays this machine's: only its output matters, and emulation would make it slow.
 site=$dir/arm/site

@@ -38,10 +38,13 @@ def test_a_c_program_on_the_platform_for_aarch64(tmp_path):
     """The compiler's server is emulated too."""
     asking = "from anyspv.server.installing import vendors_folder; print(vendors_folder())"
     folder = output_of(stand_in("python-arm"), "-c", asking).strip()
-    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu", "-O2", *native_build()["FLAGS"]]
+    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu.2.38", "-O2"]
     source, program = ROOT / "tests/platform/programs/objects.c", tmp_path / "objects"
-    output_of(*compiler, source, f"{folder}/libanyspv_opencl.so", "-lm", "-o", program)
-    assert output_of(stand_in("arm"), "-E", f"LD_LIBRARY_PATH={folder}", program, ANYSPV_THREADS="3") == "7\n"
+    loader = stand_in("arm").parents[1] / "arm/usr/lib/aarch64-linux-gnu/libOpenCL.so.1"
+    output_of(*compiler, *native_build()["FLAGS"], source, loader, "-lm", "-o", program)
+    assert (
+        output_of(stand_in("arm"), program, OCL_ICD_VENDORS=folder, OCL_ICD_FILENAMES="", ANYSPV_THREADS="3") == "7\n"
+    )
 
 
 def test_selftest_for_aarch64():

@@ -211,11 +211,12 @@ IMAGES = {
 
 @pytest.mark.parametrize(("access", "last", "message"), IMAGES.values(), ids=IMAGES)
 def test_image_coordinates(access, last, message):
-    source = f"""constant sampler_t none = CLK_ADDRESS_NONE, edge = CLK_ADDRESS_CLAMP_TO_EDGE;
+    source = f"""constant sampler_t none = CLK_ADDRESS_NONE | CLK_FILTER_NEAREST,
+    edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
         kernel void k(write_only image2d_t out, read_only image2d_t in, int n) {{ float4 x = {access}; }}"""
     launch, (out, image) = anyspv.build(text=source, checked=True)["k"], np.zeros((2, 3, 4), np.float32)
 
     launch(out, image, last, global_size=1)
 
-    with pytest.raises(anyspv.KernelFault, match=f"(?s)<text>:2:.*outside the image: {message}"):
+    with pytest.raises(anyspv.KernelFault, match=f"(?s)<text>:3:.*outside the image: {message}"):
         launch(out, image, last + 1, global_size=1)
