@@ -69,6 +69,8 @@ def to_kernel_ir(
         whole.functions[function.symbol] = replace(function, attributes=f'"no-builtins" {function.attributes}')
     kernel = whole.functions[KERNEL_SYMBOL]
     kernel.flags, kernel.attributes = ["internal"], f"alwaysinline {kernel.attributes}"
+    # LLVM inlines in this order. With callees first, it would copy the end of a chain of calls once for each link.
+    whole.functions = dict(reversed(whole.functions.items()))
     with llvm.create_context() as context, llvm.parse_assembly(module_text(whole), context) as module:
         module.verify()
         optimise(module, _neutral_machine())
