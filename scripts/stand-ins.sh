@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run everything that stands in for hardware, which takes hours: stand-ins.sh DIR [PYTEST OPTION...]
+# Run everything that stands in for hardware: stand-ins.sh DIR [PYTEST OPTION...]
 # .ci/run has tests/stand_ins alone. This adds the tests of the cpu device for AArch64.
 set -euo pipefail
 export ANYSPV_STAND_INS

@@ -68,7 +68,9 @@ def kernel_source(module: Module, name: str, architecture: str, promises: Promis
     signature = module.kernels[name]
     promises = promises._replace(local_size=signature.required_local_size or promises.local_size)
     uses, uses_libdevice = code.uses, bool(libdevice) and call_libdevice(code)
-    static_bytes, reserved_bytes = lower_for_nvptx(code, bool(partial_subgroup_meetings(lower_builtin_calls(module))))
+    has_subgroups = any(name.startswith("subgroup.") for name in uses.primitives)
+    may_diverge = has_subgroups and bool(partial_subgroup_meetings(lower_builtin_calls(module)))
+    static_bytes, reserved_bytes = lower_for_nvptx(code, may_diverge)
     asks_for_group = any(name.startswith(_WORK_GROUP_USE) for name in uses.primitives)
     _require_fit(module, signature, capability, static_bytes + reserved_bytes)
     launch = lay_out(signature, layout.LAUNCH_WORDS, reserved_bytes, layout.LOCAL_ALIGNMENT, code.formats)

@@ -41,10 +41,13 @@ OPENCL_C_2 = 200_000
 ORDERS = 0x1E  # the bits of MemorySemantics from Acquire to SequentiallyConsistent
 
 
+def semantics_positions(inst: Instruction) -> list[int]:
+    return [at for at, slot in enumerate(inst.op.slots) if slot.kind == "IdMemorySemantics"]
+
+
 def orders_of(module: Module, inst: Instruction) -> int:
     """Of an atomic or a barrier. All of them, if they are not constant."""
-    count = 2 if "CompareExchange" in inst.op.name else 1
-    given = inst.operands[2 : 2 + count] if inst.op.category == "Atomic" else inst.operands[-1:]
+    given = (inst.operands[at] for at in semantics_positions(inst))
     return ORDERS & reduce(or_, (ORDERS if bits is None else bits for bits in map(module.integer, given)))
 
 
