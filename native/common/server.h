@@ -1,4 +1,4 @@
-// The compiler, which is a Python process. src/anyspv/server has its half, and the form of messages.
+// The compiler, which is one or more Python processes. src/anyspv/server has its half, and the form of messages.
 #pragma once
 
 #include "launch/launch.h"

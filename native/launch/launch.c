@@ -84,6 +84,7 @@ static bool are_disjoint(Span *spans, Word count) {
 static void argument_facts(Launch *launch) {
     const Arguments *arguments = launch->launcher->arguments;
     const Word *place = arguments->places + arguments->local_count;
+    launch->disjoint = are_disjoint(launch->spans, launch->span_count);
     launch->facts[FACT_DISJOINT] = launch->disjoint;
     for (Word n = 0; n < arguments->integer_count; n++, place += 2) {
         Word bits = 0, sign = (Word)1 << (8 * place[1] - 1);
@@ -110,18 +111,31 @@ static Form *best_form(const Launch *launch) {
     return best;
 }
 
+static void mark_all_known(Launch *launch) {
+    for (Word n = 0, count = launch->launcher->fact_count; n < count; n++) launch->facts[count + n] = true;
+}
+
+bool launch_needs_first_form(Launch *launch) {
+    if (atomic_load_explicit(&launch->launcher->newest, memory_order_relaxed)) return false;
+    argument_facts(launch);
+    mark_all_known(launch);
+    for (Word part = 0; part < MAX_PARTS; part++) {
+        if (range_facts(&launch->range, part, launch->facts)) return true;
+    }
+    return false;
+}
+
 // Every part gets its form before any runs, as a form that works in tiles covers the whole range by itself.
 static LaunchStatus choose_forms(Launch *launch) {
     Word count = launch->launcher->fact_count, *facts = launch->facts;
     choose_local_size(&launch->range);
-    launch->disjoint = are_disjoint(launch->spans, launch->span_count);
     argument_facts(launch);
     for (Word part = 0; part < MAX_PARTS; part++) {
         launch->forms[part] = NULL;
         if (!range_facts(&launch->range, part, facts)) continue;
         Form *form = best_form(launch);
         if (!form) {
-            for (Word n = 0; n < count; n++) facts[count + n] = true;
+            mark_all_known(launch);
             return LAUNCH_NO_FORM;
         }
         if (form->spent_ns > form->plan->payback_ns) { // only now is it certain that there is another launch to gain

@@ -87,6 +87,9 @@ EXPORTED bool launcher_add(Launcher *launcher, Code *code, const Plan *plan);
 EXPORTED void launcher_destroy(Launcher *launcher);
 bool launcher_is_brief(Launcher *launcher); // whether the last launch took less than waking a thread
 
+// Whether its kernel has no form yet. Then `facts` are as after LAUNCH_NO_FORM.
+bool launch_needs_first_form(Launch *launch);
+
 // Returns within about 20 ms, unless one unit takes longer.
 EXPORTED LaunchStatus launch_step(Launch *launch);
 // The same, for a caller that keeps one Launch for many blocks. After the spans come as many again, each of which has

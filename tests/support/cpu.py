@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from anyspv.adapters.cpu import specialiser
+from anyspv.adapters.cpu import guessing, specialiser
 from anyspv.codegen.cpu import cost
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
@@ -43,7 +43,7 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
         if geometry:
             stack.enter_context(patch.object(cost, "choose_geometry", _choosing(Geometry(*geometry))))
         for limit in {None: [], "everything": ["LARGE_LAUNCH"], "nothing": ["MAX_GUESSES", "MAX_MODES"]}[assume]:
-            stack.enter_context(patch.object(specialiser, limit, 0))
+            stack.enter_context(patch.object(guessing, limit, 0))
         if draft:
             stack.enter_context(patch.object(specialiser, "LARGE_CODE", 1))
         yield

@@ -1,5 +1,6 @@
 #include "checking.h"
 
+#include "forms.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,9 +14,8 @@ __attribute__((constructor)) static void find_setting(void) {
 bool is_checking(void) { return is_on; }
 
 cl_int checking_begin(cl_program program, Kernel *kernel, Launch *launch, Inspection **inspection) {
-    if (!kernel->inspected) TRY(kernel_add_form(kernel, program->built.binary, launch, program->object.context));
+    while (!kernel->inspected) TRY(forms_add(program, kernel, launch));
     const Inspected *inspected = kernel->inspected;
-    REQUIRE_MEMORY(inspected);
     size_t count = launch->span_count;
     Span *spans = inspected->searches ? shared_after(launch->spans, &count) : launch->spans;
     *inspection = spans ? inspection_open(inspected, launch->block, launch->program_data, spans, count, true) : NULL;

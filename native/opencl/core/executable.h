@@ -1,4 +1,4 @@
-// A linked program's kernels, as server/executables.py describes them, and the machine code loaded for them.
+// A linked program's kernels, as server/executables.py describes them.
 #pragma once
 
 #include "common/server.h"
@@ -28,6 +28,7 @@ typedef struct {
     Launcher *launcher;
     Loaded *loaded;
     atomic_bool is_improving;
+    int guessing_in;              // the process in which a form is being compiled because none served, or 0
     Inspected *_Atomic inspected; // in checked mode, once it has its form
 } Kernel;
 
@@ -42,9 +43,3 @@ typedef struct {
 // Takes over the reply to DESCRIBE. Null if there is no memory.
 Executable *executable_create(Message description);
 void executable_drop(Executable *executable);
-
-// Have a form compiled for the launch's facts, and add it. `binary` is the program's.
-cl_int kernel_add_form(Kernel *kernel, Bytes binary, const Launch *launch, cl_context context);
-
-// The same in the background, for a form that is ripe. Nothing is lost if that fails.
-void kernel_improve(Executable *executable, Kernel *kernel, Bytes binary, const Launch *launch);

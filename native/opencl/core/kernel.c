@@ -2,6 +2,7 @@
 
 #include "checking.h"
 #include "facts.inc"
+#include "forms.h"
 #include "journal.h"
 #include "launch/arithmetic.h"
 #include <inttypes.h>
@@ -104,10 +105,8 @@ static cl_int run_to_end(Run *run) {
         if (status == LAUNCH_NO_MEMORY) {
             return fail_late(kernel->object.context, "there is not enough memory for private and local variables");
         }
-        const Built *built = &kernel->program->built;
-        if (status == LAUNCH_NO_FORM)
-            TRY(kernel_add_form(kernel->code, built->binary, &run->launch, kernel->object.context));
-        if (status == LAUNCH_RIPE) kernel_improve(built->executable, kernel->code, built->binary, &run->launch);
+        if (status == LAUNCH_NO_FORM) TRY(forms_add(kernel->program, kernel->code, &run->launch));
+        if (status == LAUNCH_RIPE) forms_improve(kernel->program, kernel->code, &run->launch);
     }
 }
 
@@ -201,5 +200,6 @@ cl_int enqueue_launch(const Order *order, cl_command_type type, cl_kernel kernel
     run->command.is_brief = launcher_is_brief(code->launcher);
     command_hold(&run->command, kernel);
     gather_memory(run);
+    if (!is_checking()) forms_prepare(kernel->program, kernel->code, &run->launch);
     return enqueue(order, type, &run->command, false);
 }

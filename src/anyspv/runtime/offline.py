@@ -39,7 +39,7 @@ class Request:
 
 def _for_cpu(request: Request, processor: str) -> Compiled:
     from anyspv.adapters.cpu import environment
-    from anyspv.adapters.cpu.specialiser import facts_before_launch
+    from anyspv.adapters.cpu.guessing import facts_before_launch
     from anyspv.codegen.cpu.compiler import generate, machine_code
     from anyspv.codegen.cpu.lines import report_with_lines
     from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target

@@ -1,27 +1,23 @@
 """Describe a linked program to native/opencl/core/executable.c, and compile its kernels' forms."""
 
 import json
-import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from math import prod
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anyspv.adapters.base import Options
-from anyspv.adapters.cpu import environment
+from anyspv.adapters.cpu import environment, guessing
+from anyspv.adapters.cpu.guessing import FINAL, Made
 from anyspv.adapters.cpu.specialiser import Specialiser
 from anyspv.adapters.cpu.words import KernelWords, named_facts
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.environments.translated import for_checking
-from anyspv.errors import DeviceError
 from anyspv.graph import reach
-from anyspv.libraries import OPENCL_LIBRARY
-from anyspv.llvm import programs
 from anyspv.llvm.data import ProgramData, program_data, read_variable
 from anyspv.server import binaries
 from anyspv.server.binaries import Notes
+from anyspv.server.linking import linker
 from anyspv.server.messages import Item
 from anyspv.server.programs import is_checking, module_of
 from anyspv.spirv.grammar import StorageClass
@@ -57,17 +53,6 @@ def _parameter(signature: Signature, parameter: Parameter, notes: Notes) -> Iter
     qualifiers = "".join(notes.qualifiers[index : index + 1]).split()
     yield sum(1 << bit for bit, word in enumerate(_QUALIFIERS) if word in qualifiers)
     yield from ("".join(notes.types[index : index + 1]), parameter.name)
-
-
-def _shared_library(code: bytes) -> bytes:
-    """The system's loader then does the rest. Through our own library, the code finds the C library's maths."""
-    with tempfile.TemporaryDirectory(prefix="anyspv-") as folder:
-        (given := Path(folder, "kernel.o")).write_bytes(code)
-        flags: list[str | Path] = ["-shared", "-Bsymbolic", "-z", "noexecstack", "--threads=1", "-o", "-"]
-        done = subprocess.run([programs.own_clang()[0], "ld.lld", *flags, given, OPENCL_LIBRARY], capture_output=True)
-    if done.returncode:
-        raise DeviceError(f"the linker failed: {done.stderr.decode(errors='replace')}", remedy="report this")
-    return done.stdout
 
 
 class Executable:
@@ -123,22 +108,23 @@ class Executable:
         for signature in kernels:
             yield from self._kernel(signature)
 
-    def form(self, name: str, is_ripe: bool, words: Sequence[int]) -> tuple[bytes, bytes, bytes]:
-        """Its Plan, its code and any Inspected; or nothing, if it `is_ripe` and no better one is to be had."""
+    def form(self, name: str, is_ripe: bool, words: Sequence[int], loaded: Sequence[Made]) -> tuple[Item, ...]:
+        """Its Plan, its code, its Made and any Inspected; or nothing, if none is better than those `loaded`."""
         if is_checking():
-            plan, code, inspected = self.inspector(name).form()
-            return plan, _shared_library(code), inspected
-        specialiser = self._specialiser(name)
+            with linker() as shared_library:
+                plan, code, inspected = self.inspector(name).form()
+                return plan, shared_library(code), "", inspected
+        (specialiser := self._specialiser(name)).learn(loaded)
         described = KernelWords(specialiser.signature)
         facts = named_facts(described.keys, words)
-        if is_ripe:  # another program with this binary may have had it compiled already
-            form = specialiser.promote(facts) or specialiser.best(facts)
-        else:
-            form = specialiser.serving(facts, prod(words[:3]))
-        if form is None:
-            return b"", b"", b""
-        plan = described.plan(form.number, form.code, form.plan, form.assumed, form.payback_seconds)
-        return plan, _shared_library(form.code), b""
+        # Another program with this binary may have had a better form compiled already.
+        is_news = is_ripe and guessing.is_news(specialiser.history, facts)
+        if not is_news and guessing.best(specialiser.history, facts) in loaded:
+            return "", "", "", ""
+        with linker() as shared_library:
+            form = specialiser.compile(facts, FINAL) if is_news else specialiser.serving(facts, prod(words[:3]))
+            plan = described.plan(form.number, form.code, form.plan, form.made.assumed, form.payback_seconds)
+            return plan, shared_library(form.code), form.made.to_json(), ""
 
 
 executable = lru_cache(maxsize=64)(Executable)

@@ -6,6 +6,7 @@ import os
 import struct
 from collections.abc import Callable, Iterable
 
+from anyspv.adapters.cpu.guessing import Made
 from anyspv.errors import ArgumentError, Error, printable
 from anyspv.llvm import printing
 from anyspv.server import binaries, programs
@@ -67,7 +68,8 @@ def _describe(request: Reader) -> bytes:
 
 def _form(request: Reader) -> bytes:
     program, name, is_ripe = executable(request.data()), request.text(), bool(request.word())
-    return _done(*program.form(name, is_ripe, memoryview(request.data()).cast("Q").tolist()))
+    facts = memoryview(request.data()).cast("Q").tolist()
+    return _done(*program.form(name, is_ripe, facts, [Made.from_json(made) for made in iter(request.data, b"")][::-1]))
 
 
 def _print(request: Reader) -> bytes:

@@ -1,6 +1,10 @@
-"""The server's life. It has one end of a socket pair, says its process id, and ends when the other end closes."""
+"""A server's life. It has one end of a socket pair, says its process id, and ends when the other end closes.
+
+A request may bring another socket, for which it forks a sibling.
+"""
 
 import contextlib
+import gc
 import importlib
 import os
 import resource
@@ -13,6 +17,7 @@ from anyspv.server.memory import recalled
 from anyspv.server.messages import WORD, encoded
 
 _SOCKET = 3
+_OBJECTS_A_COLLECTION = 200_000  # at Python's 700, collections are a tenth of a compiler's time
 # Loaded while the host is busy with other things, in the order in which a first launch needs them.
 _AHEAD = """
     spirv.grammar spirv.module adapters.base codegen.cpu.target server.programs server.requests llvm.ir.parser
@@ -32,11 +37,21 @@ def _end_with_host(host: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _leave_host_alone() -> None:
+def _take_over(file: int, host: int) -> socket.socket:
+    """Leave the host's session and files alone, and serve the socket `file`."""
     os.setsid()  # the terminal's Ctrl-C is for the host
+    os.dup2(file, _SOCKET)
     os.closerange(_SOCKET + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
     os.set_inheritable(_SOCKET, False)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    channel = socket.socket(fileno=_SOCKET)
+    channel.sendall(encoded([os.getpid()]))
+    threading.Thread(target=_end_with_host, args=[host], daemon=True).start()
+    return channel
+
+
+def _load(name: str) -> None:
+    importlib.import_module(f"anyspv.{name}")
+    gc.freeze()  # so that no collection looks at it again
 
 
 def _answer(message: bytes) -> bytes:
@@ -45,26 +60,44 @@ def _answer(message: bytes) -> bytes:
     return answer(message)
 
 
-def _answer_all(channel: socket.socket) -> None:
-    ahead, incoming, was_known = _AHEAD.split(), channel.makefile("rb"), False
-    os.chdir("/")
-    while True:
-        while ahead and not was_known and not select.select([channel], [], [], 0)[0]:
-            importlib.import_module(f"anyspv.{ahead.pop(0)}")
-        if not (length := incoming.read(WORD)):
-            return
-        reply, was_known = recalled(incoming.read(int.from_bytes(length, "little")), _answer)
-        channel.sendall(encoded([len(reply)]) + reply)
+def _received(channel: socket.socket, size: int) -> bytes:
+    """Unbuffered, since a read past its end would lose the next request's socket."""
+    message = b""
+    while len(message) < size and (part := channel.recv(size - len(message), socket.MSG_WAITALL)):
+        message += part
+    return message
 
 
-def serve(host: int = 0) -> None:
-    _leave_host_alone()
+def _is_sibling() -> bool:
+    """Fork. If that fails, the host finds the sibling's socket closed."""
+    with contextlib.suppress(OSError):
+        os.waitpid(-1, os.WNOHANG)  # one that has crashed, and that this replaces
+    with contextlib.suppress(OSError):
+        return not os.fork()
+    return False
+
+
+def serve(host: int = 0, file: int = _SOCKET) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     if os.environ.get("ANYSPV_CACHE", "").strip() not in ("", "0"):  # before it changes folder
         os.environ["ANYSPV_CACHE"] = os.path.abspath(os.path.expanduser(os.environ["ANYSPV_CACHE"].strip()))
-    channel = socket.socket(fileno=_SOCKET)
-    channel.sendall(encoded([os.getpid()]))
-    threading.Thread(target=_end_with_host, args=[host], daemon=True).start()
-    _answer_all(channel)
+    os.chdir("/")
+    channel, ahead, was_known = _take_over(file, host), _AHEAD.split(), False
+    while True:
+        while ahead and not was_known and not select.select([channel], [], [], 0)[0]:
+            _load(ahead.pop(0))
+        length, siblings, _, _ = socket.recv_fds(channel, WORD, 1)
+        if not length:
+            return
+        if siblings and _is_sibling():
+            channel.detach()
+            channel = _take_over(siblings[0], host)
+            continue
+        for sibling in siblings:
+            os.close(sibling)
+        reply, was_known = recalled(_received(channel, int.from_bytes(length, "little")), _answer)
+        channel.sendall(encoded([len(reply)]) + reply)
 
 
 def start_for_exec() -> str:
@@ -73,10 +106,9 @@ def start_for_exec() -> str:
     if not (child := os.fork()):
         try:
             if not os.fork():  # so that it is no child of the program's
-                os.dup2(theirs.fileno(), _SOCKET)
                 for stream in range(_SOCKET):
                     os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-                serve(host)
+                serve(host, theirs.fileno())
         finally:
             os._exit(0)
     with contextlib.suppress(ChildProcessError):  # SIGCHLD may be ignored

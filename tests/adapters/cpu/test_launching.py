@@ -15,7 +15,7 @@ from support.outside import YARDSTICK
 
 import anyspv
 from anyspv.adapters.base import Grid
-from anyspv.adapters.cpu import launcher, specialiser
+from anyspv.adapters.cpu import guessing, launcher, specialiser
 
 IDS = ("gid", "lid", "group_id", "local_size", "group_count", "global_size")
 BARRIER = "OpControlBarrier %int_2 %int_2 %int_272"
@@ -176,7 +176,7 @@ def test_changing_sizes_and_scalars_compile_only_a_few_times(caplog):
         run(data, n, global_size=5000 + 64 * n, local_size=n)
         expected[: 5000 + 64 * n] += n
     np.testing.assert_array_equal(data, expected)
-    assert 1 < compilations(caplog) <= specialiser.MAX_GUESSES + 1
+    assert 1 < compilations(caplog) <= guessing.MAX_GUESSES + 1
 
 
 @pytest.mark.parametrize(("payback", "count"), [(1000, 1), (0, 2)])

@@ -9,8 +9,9 @@ from typing import Any
 
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Options
 from anyspv.adapters.cpu import memory
+from anyspv.adapters.cpu.guessing import facts_before_launch
 from anyspv.adapters.cpu.launcher import LATEST, NANOSECONDS, Launcher, Request, Status
-from anyspv.adapters.cpu.specialiser import Compiled, Specialiser, facts_before_launch
+from anyspv.adapters.cpu.specialiser import Compiled, Specialiser
 from anyspv.adapters.launching import Placed, PrintBuffer
 from anyspv.llvm.data import program_data
 from anyspv.spirv.module import Module
@@ -47,7 +48,7 @@ class CpuKernel:
         if form.formats and not self._printed.address:
             self._printed = PrintBuffer(memory.HostMemory(), form.formats, self._signature.name)
             self._requests.clear()
-        self._launcher.add(form.number, form.code, form.plan, form.assumed, form.payback_seconds)
+        self._launcher.add(form.number, form.code, form.plan, form.made.assumed, form.payback_seconds)
         self._has_form = True
 
     def compile(self) -> None:
