@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -12,8 +11,6 @@ from anyspv.errors import Error
 from anyspv.files import write_file
 from anyspv.version import __version__
 
-log = logging.getLogger(__name__)
-
 MAX_BYTES = 512 << 20
 _SHARDS = 16  # each has its share of the bound, so that a store looks at few files
 _SWEEPS = 32  # of a shard, while as much is stored as it holds; so it overflows by a few percent
@@ -21,6 +18,12 @@ _SUFFIX = ".anyspv"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 KeyParts = Iterable[str | bytes]
+
+
+def _log(*message: object) -> None:
+    import logging  # which would be a tenth of the time of a program whose code is all here
+
+    logging.getLogger(__name__).info(*message)
 
 
 def folder() -> Path | None:
@@ -74,11 +77,10 @@ def fetch(key_parts: KeyParts) -> bytes | None:
         with entry.open("rb") as file:
             require_private(os.fstat(file.fileno()))
             checksum, data = file.read(_CHECKSUM_BYTES), file.read()
-    except OSError as error:
-        log.debug("cache miss: %s", error)
+    except OSError:
         return None
     if checksum != _checksum(entry, data):
-        log.info("ignoring the damaged cache entry %s", entry)
+        _log("ignoring the damaged cache entry %s", entry)
         return None
     with contextlib.suppress(OSError):
         os.utime(entry)  # the least recently used go first
@@ -101,7 +103,7 @@ def store(key_parts: KeyParts, data: bytes) -> None:
         write_file(entry, _checksum(entry, data) + data)
         entry.chmod(0o600)
     except (OSError, Error) as error:
-        log.info("cannot write to the cache in %s: %s", root, error)
+        _log("cannot write to the cache in %s: %s", root, error)
 
 
 def _evict(shard: Path, room: int) -> None:

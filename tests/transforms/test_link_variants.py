@@ -264,6 +264,13 @@ def test_what_only_one_target_understands_leaves_the_others_alone(foreign, in_ba
         spirv_val(module)
 
 
+def test_inline_assembly_that_is_wrong_gets_an_error():
+    triple = {"x86_64": "x86_64", "arm64": "aarch64"}[HOST]
+    variants = {assembly_kernel("no_such_instruction $0", f"{triple}-unknown-linux-gnu"): HOST}
+    with pytest.raises(anyspv.UnsupportedError, match=r"(?s)the assembler failed.*no_such_instruction"):
+        trace(link(BASE, variants=variants))
+
+
 def test_inline_assembly_for_the_host_runs():
     variants = {
         assembly_kernel("movq $$42, $0", "x86_64-unknown-linux-gnu"): "x86_64",

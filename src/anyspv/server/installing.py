@@ -8,8 +8,6 @@ import contextlib
 import hashlib
 import os
 import sys
-import sysconfig
-import tempfile
 from pathlib import Path
 
 from anyspv import cache
@@ -60,6 +58,8 @@ def vendors_folder(driver: str = "") -> Path:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             cache.require_private(root.stat())
             return _listing(root.absolute() / name, driver)
+    import tempfile
+
     # Without a cache, as in a container whose home is read-only.
     (root := Path(tempfile.gettempdir(), f"anyspv-{os.getuid()}")).mkdir(mode=0o700, exist_ok=True)
     cache.require_private(root.lstat())
@@ -76,6 +76,8 @@ def _places(system: bool) -> tuple[Path, Path]:
     """The library's home, and the file that tells loaders of it."""
     if system:
         return _SYSTEM_HOME, SYSTEM_VENDORS / _ICD
+    import sysconfig
+
     packages = Path(sysconfig.get_path("purelib"))
     if not os.access(packages, os.W_OK) and sys.prefix == sys.base_prefix:
         packages = Path(sysconfig.get_path("purelib", sysconfig.get_preferred_scheme("user")))

@@ -17,6 +17,7 @@ from anyspv.server.memory import recalled
 from anyspv.server.messages import WORD, encoded
 
 _SOCKET = 3
+_IDLE_SECONDS = 0.002  # without a request, after which it collects garbage
 _OBJECTS_A_COLLECTION = 200_000  # at Python's 700, collections are a tenth of a compiler's time
 # Loaded while the host is busy with other things, in the order in which a first launch needs them.
 _AHEAD = """
@@ -87,6 +88,8 @@ def serve(host: int = 0, file: int = _SOCKET) -> None:
     while True:
         while ahead and not was_known and not select.select([channel], [], [], 0)[0]:
             _load(ahead.pop(0))
+        if not select.select([channel], [], [], _IDLE_SECONDS)[0]:
+            gc.collect(0)
         length, siblings, _, _ = socket.recv_fds(channel, WORD, 1)
         if not length:
             return

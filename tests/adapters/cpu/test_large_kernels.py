@@ -11,7 +11,8 @@ import anyspv
 from anyspv.adapters.cpu import specialiser
 from anyspv.codegen import frontend
 from anyspv.codegen.cpu import compiler, cost
-from anyspv.codegen.cpu.compiler import finish, generate
+from anyspv.codegen.cpu.compiler import generate
+from anyspv.codegen.cpu.finishing import finish
 from anyspv.codegen.cpu.target import host_target
 from anyspv.llvm.kernel import translate_kernel
 

@@ -11,7 +11,8 @@ from support.cpu import INSTRUCTION_SETS, WIDTHS, shaped
 from support.kernels import kernel
 from support.source import built
 
-from anyspv.codegen.cpu.compiler import finish, generate
+from anyspv.codegen.cpu.compiler import generate
+from anyspv.codegen.cpu.finishing import finish
 from anyspv.codegen.cpu.target import NAMED_TARGETS
 from anyspv.llvm.kernel import translate_kernel
 

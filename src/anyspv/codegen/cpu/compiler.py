@@ -1,39 +1,30 @@
 """From a translated kernel to machine code for a CPU."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
-
-import llvmlite.binding as llvm
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from anyspv.codegen import ir
 from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.abi.form import Facts
 from anyspv.codegen.cpu.driver import Vectorised, write_driver
+from anyspv.codegen.cpu.finishing import Output, finish, finish_apart
 from anyspv.codegen.cpu.plan import SUBGROUP_SIZE, Plan
 from anyspv.codegen.cpu.retries import fold_retries
 from anyspv.codegen.cpu.space import Space, choose_space
-from anyspv.codegen.cpu.target import Target, machine_for
+from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.cpu.vectorise import vectorise
-from anyspv.codegen.frontend import optimise, to_kernel_ir
+from anyspv.codegen.frontend import to_kernel_ir
 from anyspv.codegen.ir import cfg
 from anyspv.codegen.ir.origins import ELSEWHERE, find_origins
 from anyspv.errors import UnsupportedError
 from anyspv.spirv.signature import Signature
-from anyspv.stack import on_deep_stack
 
-if TYPE_CHECKING:  # the thread pool needs `finish`, and no translator
+if TYPE_CHECKING:
     from anyspv.llvm.kernel import KernelCode, Uses
 
-Output = Literal["object", "assembly", "llvm"]
-
 MAX_OPERATIONS = 250_000
-ASSEMBLER_TIME_LIMIT = 300.0
+LINES_WORTH_A_PROCESS = 600
 
-_WRITERS: dict[Output, Callable[[Any, Any], bytes]] = {
-    "object": lambda machine, module: machine.emit_object(module),
-    "assembly": lambda machine, module: machine.emit_assembly(module).encode(),
-    "llvm": lambda machine, module: str(module).encode(),
-}
 _ABOUT_GROUPS = ("local", "group", "first", "enqueued", "uniform")
 
 
@@ -99,30 +90,9 @@ def generate(
     return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly)
 
 
-@on_deep_stack
-def finish(text: str, target: Target, output: Output = "object", level: int = 2, rejoins: bool = False) -> bytes:
-    """Optimise LLVM IR and write it out as asked. At `level` 0 the time is linear in the text."""
-    machine = machine_for(target, level and 2)
-    header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    with llvm.create_context() as context, llvm.parse_assembly(header + text, context) as module:
-        module.verify()
-        optimise(module, machine, level, unroll=False, rejoins=rejoins)
-        return _WRITERS[output](machine, module)
-
-
 def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:
-    """As `finish`. LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
+    """LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
     arguments = code.text, target, output, level, code.plan.scalar_regions > 0
-    if not code.has_assembly:
-        return finish(*arguments)
-    from anyspv import process
-
-    return process.call(
-        finish,
-        *arguments,
-        what="the assembler",
-        time_limit=ASSEMBLER_TIME_LIMIT,
-        error=UnsupportedError,
-        place=place,
-        remedy="correct the inline assembly, or give it a condition that this processor does not meet",
-    )
+    if code.has_assembly or (level == 2 and code.text.count("\n") > LINES_WORTH_A_PROCESS):
+        return finish_apart(*arguments, place)
+    return finish(*arguments)

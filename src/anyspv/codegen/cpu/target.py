@@ -15,6 +15,8 @@ from anyspv.errors import ArgumentError
 # it stores the source instead, stray upper bits and all. Those bits then turn on lanes that do not exist.
 SMALLEST_MASKED_BYTES = 16
 LINE_BYTES = 64
+# This second scheduling takes time quadratic in a block's length, and a core that runs out of order gains nothing.
+LLVM_OPTIONS = ("--disable-post-ra",)
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,8 @@ def machine_for(target: Target, level: int = 2) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()
-    # This second scheduling takes time quadratic in a block's length, and a core that runs out of order gains nothing.
-    llvm.set_option("anyspv", "--disable-post-ra")
+    for option in LLVM_OPTIONS:
+        llvm.set_option("anyspv", option)
     return llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu, features=",".join(target.features), opt=level, reloc="pic", codemodel="small", jit=True
     )
