@@ -1,6 +1,7 @@
 #include "launch.h"
 
 #include "arithmetic.h"
+#include "contest.h"
 #include "pool.h"
 #include "range.h"
 #include <stdatomic.h>
@@ -13,12 +14,15 @@ struct Form {
     Plan *plan;
     // The rest belongs to whoever has the pool.
     Word last_ns, last_units;
-    Word spent_ns; // running, since it was last ripe
-    Word lately[]; // the facts of the first of those launches, then whether each held for them all
+    bool is_benched; // as a rival that has not won, or a form that has lost
+    Form *holder;    // that a rival is timed against
+    Contest contest;
+    Word patience_ns, spent_ns; // the running after which it is ripe, and that since it last was
+    Word lately[];              // the facts of the first of those launches, then whether each held for them all
 };
 
 struct Launcher {
-    Form *_Atomic newest;
+    Form *_Atomic newest, *_Atomic rival;
     atomic_bool is_brief;
     Word fact_count;
     Arguments *arguments;
@@ -49,8 +53,11 @@ bool launcher_add(Launcher *launcher, Code *code, const Plan *plan) {
         free(form);
         return false;
     }
+    form->patience_ns = plan->payback_ns;
+    form->is_benched = plan->is_rival;
     form->older = launcher->newest;
     while (!atomic_compare_exchange_weak(&launcher->newest, &form->older, form)) continue;
+    if (plan->is_rival) launcher->rival = form;
     return true;
 }
 
@@ -106,9 +113,18 @@ static Word rank(const Plan *plan) { return (Word)!plan->draft << 32 | plan->ass
 static Form *best_form(const Launch *launch) {
     Form *best = NULL;
     for (Form *form = launch->launcher->newest; form; form = form->older) {
+        if (form->is_benched) continue;
         if ((!best || rank(form->plan) >= rank(best->plan)) && serves(form->plan, launch->facts)) best = form;
     }
     return best;
+}
+
+// The rival, if this launch is part of its contest.
+static Form *rival_of(Form *form, const Launch *launch) {
+    Form *rival = atomic_load_explicit(&launch->launcher->rival, memory_order_acquire);
+    if (!rival || rank(rival->plan) != rank(form->plan) || !serves(rival->plan, launch->facts)) return NULL;
+    if (!rival->holder) rival->holder = form;
+    return rival->holder == form ? rival : NULL;
 }
 
 static void mark_all_known(Launch *launch) {
@@ -138,9 +154,14 @@ static LaunchStatus choose_forms(Launch *launch) {
             mark_all_known(launch);
             return LAUNCH_NO_FORM;
         }
-        if (form->spent_ns > form->plan->payback_ns) { // only now is it certain that there is another launch to gain
+        Form *rival = rival_of(form, launch);
+        if (rival && is_rivals_turn(&rival->contest)) form = rival;
+        if (!rival &&
+            form->spent_ns > form->patience_ns) { // only now is it certain that there is another launch to gain
             memcpy(facts, form->lately, 2 * count * sizeof(Word));
+            launch->shape = form->plan->shape;
             form->spent_ns = 0;
+            form->patience_ns *= 2; // so that compiling takes an ever smaller share
             return LAUNCH_RIPE;
         }
         if (!form->plan->grouped) memset((void *)launch->forms, 0, sizeof launch->forms);
@@ -187,6 +208,18 @@ static bool open_part(Launch *launch) {
         patient);
 }
 
+static void judge(Launcher *launcher, const Form *form) {
+    Form *rival = atomic_load_explicit(&launcher->rival, memory_order_acquire);
+    if (!rival || form != (is_rivals_turn(&rival->contest) ? rival : rival->holder)) return;
+    Verdict verdict = contest_note(&rival->contest, form->last_ns);
+    if (verdict == RIVAL_WINS) {
+        rival->is_benched = false;
+        rival->holder->is_benched = true;
+        rival->spent_ns += rival->patience_ns; // so that the compiler hears of it
+    }
+    if (verdict != UNDECIDED) atomic_compare_exchange_strong(&launcher->rival, &rival, NULL);
+}
+
 static void note(Launch *launch, Word nanoseconds) {
     Form *form = launch->forms[launch->part];
     Word count = launch->launcher->fact_count, *held = form->lately + count;
@@ -195,6 +228,7 @@ static void note(Launch *launch, Word nanoseconds) {
         form->lately[n] = launch->facts[n];
     }
     form->spent_ns += form->last_ns = nanoseconds;
+    judge(launch->launcher, form);
     launch->nanoseconds += nanoseconds;
     launch->latest = form->plan->number;
     atomic_store_explicit(&launch->launcher->is_brief, launch->nanoseconds < BRIEF_NS, memory_order_relaxed);

@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
     Word number, stack_bytes, payback_ns;
     Word grouped, flat, axes[3], width, rows, tall, regions, local_bytes, item_bytes, alignment, draft;
+    Word shape, is_rival; // a rival takes the place of a form with the same facts, if it turns out faster
     Word assumed_count, assumed[];
 } Plan;
 
@@ -69,6 +70,7 @@ typedef struct {
 
     // The rest starts as zeros.
     Word nanoseconds, latest; // the time so far, and the number of the form that ran last
+    Word shape;               // of the form that is ripe
     Word disjoint, planned, running, part;
     Form *forms[MAX_PARTS];
 } Launch;

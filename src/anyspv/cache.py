@@ -106,6 +106,12 @@ def store(key_parts: KeyParts, data: bytes) -> None:
         _log("cannot write to the cache in %s: %s", root, error)
 
 
+def remove(key_parts: KeyParts) -> None:
+    if root := folder():
+        with contextlib.suppress(OSError):
+            _entry(root, key_parts).unlink()
+
+
 def _evict(shard: Path, room: int) -> None:
     entries = []
     for entry in shard.glob(f"*{_SUFFIX}"):

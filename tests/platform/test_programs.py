@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.mutation import damaged_bytes, damaged_instructions
-from support.platform import new_queue, pyopencl, run_on_platform
+from support.platform import EXEC, new_queue, pyopencl, run_on_platform
 
 import anyspv
 from anyspv.llvm.opencl_c.macros import NEEDS
@@ -206,9 +206,7 @@ HOST = """if True:
 def test_a_server_that_dies_or_hangs_is_replaced_and_none_outlives_its_host():
     settings = os.environ | {"ANYSPV_TEST_HOST": str(os.getpid()), "ANYSPV_BUILD_TIMEOUT": "6"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-m", "anyspv", "exec", sys.executable, "-c", HOST], env=settings, **pipes
-    ) as host:
+    with subprocess.Popen([*EXEC, sys.executable, "-c", HOST], env=settings, **pipes) as host:
 
         def log_of_build(meanwhile=None):
             print(file=host.stdin, flush=True)
@@ -224,5 +222,26 @@ def test_a_server_that_dies_or_hangs_is_replaced_and_none_outlives_its_host():
         os.kill(*_servers(), signal.SIGSTOP)
         assert "its process ended" in log_of_build(lambda: os.kill(*_servers(), signal.SIGKILL))
         assert log_of_build() == "''"
+        host.kill()
+    _wait_until(lambda: not _servers())
+
+
+MANY_KERNELS = """import numpy, pyopencl as cl
+queue = cl.CommandQueue(context := cl.create_some_context(False))
+source = "".join(f"kernel void k{n}(global int *a) {{ *a = 2 * *a + {n % 3}; }}" for n in range(20))
+total = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=(result := numpy.zeros(1, "i4")))
+for kernel in sorted(cl.Program(context, source).build().all_kernels(), key=lambda k: int(k.function_name[1:])):
+    kernel(queue, (1,), None, total)
+cl.enqueue_copy(queue, result, total)
+print(*result, flush=True)
+input()"""
+
+
+def test_kernels_compile_side_by_side_and_run_in_order():
+    settings = os.environ | {"ANYSPV_TEST_HOST": str(os.getpid()), "ANYSPV_CACHE": "0", "ANYSPV_THREADS": "3"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*EXEC, sys.executable, "-c", MANY_KERNELS], env=settings, **pipes) as host:
+        assert int(host.stdout.readline()) == sum(n % 3 << 19 - n for n in range(20))
+        assert len(_servers()) == 4
         host.kill()
     _wait_until(lambda: not _servers())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from anyspv.adapters.cpu import guessing, specialiser
-from anyspv.codegen.cpu import cost
+from anyspv.codegen.cpu import choosing
 from anyspv.codegen.cpu.plan import Geometry
 from anyspv.codegen.cpu.target import NAMED_TARGETS, host_target
 
@@ -29,9 +29,9 @@ def target_of(bits):
     return INSTRUCTION_SETS.get(bits) or replace(host_target(), vector_bits=bits)
 
 
-def _choosing(geometry, usual=cost.choose_geometry):
+def _choosing(geometry, usual=choosing.choose_geometries):
     """Where a kernel uses sub-groups, a pack has to be one."""
-    return lambda function, space, *rest: usual(function, space, *rest) if space.subgroup_size else (geometry, "")
+    return lambda function, space, *rest: usual(function, space, *rest) if space.subgroup_size else ([geometry], "")
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def shaped(bits=None, geometry=None, assume=None, draft=False):
         if bits:
             stack.enter_context(patch.object(specialiser, "host_target", lambda: target_of(bits)))
         if geometry:
-            stack.enter_context(patch.object(cost, "choose_geometry", _choosing(Geometry(*geometry))))
+            stack.enter_context(patch.object(choosing, "choose_geometries", _choosing(Geometry(*geometry))))
         for limit in {None: [], "everything": ["LARGE_LAUNCH"], "nothing": ["MAX_GUESSES", "MAX_MODES"]}[assume]:
             stack.enter_context(patch.object(guessing, limit, 0))
         if draft:

@@ -92,6 +92,7 @@ static Message form_request(cl_program program, const Kernel *kernel, const Laun
     put_bytes(&message, program->built.binary.data, program->built.binary.size);
     put_text(&message, kernel->name);
     put_word(&message, is_ripe);
+    put_word(&message, is_ripe ? launch->shape : 0);
     put_bytes(&message, launch->facts, 2 * (FACT_INTEGERS + kernel->arguments->integer_count) * sizeof(Word));
     lock();
     for (const Loaded *each = kernel->loaded; each; each = each->next) put_text(&message, each->history);

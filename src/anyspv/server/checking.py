@@ -9,7 +9,7 @@ from functools import cached_property
 
 from anyspv.adapters.cpu.checked.faults import Scene, records_in
 from anyspv.adapters.cpu.checked.forms import CheckedForm, checked_form
-from anyspv.adapters.cpu.words import NEVER_SECONDS, KernelWords, packed
+from anyspv.adapters.cpu.words import KernelWords, packed
 from anyspv.codegen.cpu.plan import RANGE_WORDS
 from anyspv.spirv.module import Module
 from anyspv.spirv.signature import Signature
@@ -46,7 +46,7 @@ class Inspector:
     def form(self) -> tuple[bytes, bytes, bytes]:
         """Its Plan, its object file, and its Inspected."""
         code, _, plan, checks = self._form
-        return KernelWords(self._signature).plan(0, code, plan, frozenset(), NEVER_SECONDS), code, packed(checks.words)
+        return KernelWords(self._signature).general_plan(code, plan), code, packed(checks.words)
 
     def news(self, facts: Sequence[int], report: Sequence[int]) -> Iterator[str]:
         """The faults at lines that have had none."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu import environment, guessing
-from anyspv.adapters.cpu.guessing import FINAL, Made
+from anyspv.adapters.cpu.guessing import Made
 from anyspv.adapters.cpu.specialiser import Specialiser
 from anyspv.adapters.cpu.words import KernelWords, named_facts
 from anyspv.codegen.abi.fields import argument_fields
@@ -115,16 +115,17 @@ class Executable:
                 plan, code, inspected = self.inspector(name).form()
                 return plan, shared_library(code), "", inspected
         (specialiser := self._specialiser(name)).learn(loaded)
-        described = KernelWords(specialiser.signature)
-        facts = named_facts(described.keys, words)
-        # Another program with this binary may have had a better form compiled already.
-        is_news = is_ripe and guessing.is_news(specialiser.history, facts)
-        if not is_news and guessing.best(specialiser.history, facts) in loaded:
+        facts = named_facts(specialiser.words.keys, words)
+        step = specialiser.next_step(facts, loaded) if is_ripe else None
+        if not step and guessing.best(loaded, facts):
             return "", "", "", ""
         with linker() as shared_library:
-            form = specialiser.compile(facts, FINAL) if is_news else specialiser.serving(facts, prod(words[:3]))
-            plan = described.plan(form.number, form.code, form.plan, form.made.assumed, form.payback_seconds)
-            return plan, shared_library(form.code), form.made.to_json(), ""
+            form = specialiser.compile(*step) if step else specialiser.serving(facts, prod(words[:3]))
+            return form.described(specialiser.words), shared_library(form.code), form.made.to_json(), ""
+
+    def keep_winner(self, name: str, words: Sequence[int], shape: int) -> bool:
+        specialiser = self._specialiser(name)
+        return specialiser.keep_winner(named_facts(specialiser.words.keys, words), shape)
 
 
 executable = lru_cache(maxsize=64)(Executable)

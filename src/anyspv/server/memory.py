@@ -35,11 +35,19 @@ def _is_pure(kind: int, message: bytes) -> bool:
     return not (os.environ.get("ANYSPV_CLANG") or _OUTSIDE.search(words + re.sub(rb"\\\s*\n", b"", text)))
 
 
+def _key(message: bytes) -> tuple[str, str, bytes]:
+    return "reply", _machine(), message
+
+
+def forget(message: bytes) -> None:
+    cache.remove(_key(message))
+
+
 def recalled(message: bytes, answer: Callable[[bytes], bytes]) -> tuple[bytes, bool]:
     """The reply, and whether it was known."""
     if not (cache.folder() and _is_pure(kind := Reader(message).word(), message)):
         return answer(message), False
-    if (reply := cache.fetch(key := ("reply", _machine(), message))) is not None:
+    if (reply := cache.fetch(key := _key(message))) is not None:
         return reply, True
     reply = answer(message)
     if Reader(reply).word() == Outcome.DONE and (kind != Request.COMPILE_FORM or len(reply) > _NO_FORM_BYTES):

@@ -11,6 +11,7 @@ from anyspv.errors import ArgumentError, Error, printable
 from anyspv.llvm import printing
 from anyspv.server import binaries, programs
 from anyspv.server.executables import executable
+from anyspv.server.memory import forget
 from anyspv.server.messages import Item, Outcome, Reader, Request, encoded
 
 
@@ -67,9 +68,13 @@ def _describe(request: Reader) -> bytes:
 
 
 def _form(request: Reader) -> bytes:
-    program, name, is_ripe = executable(request.data()), request.text(), bool(request.word())
-    facts = memoryview(request.data()).cast("Q").tolist()
-    return _done(*program.form(name, is_ripe, facts, [Made.from_json(made) for made in iter(request.data, b"")][::-1]))
+    binary, name, is_ripe, shape, facts = request.data(), request.text(), request.word(), request.word(), request.data()
+    program, words = executable(binary), memoryview(facts).cast("Q").tolist()
+    loaded = [Made.from_json(made) for made in iter(request.data, b"")][::-1]
+    reply = _done(*program.form(name, bool(is_ripe), words, loaded))
+    if is_ripe and program.keep_winner(name, words, shape):  # then a first launch like this one has another reply
+        forget(encoded([Request.COMPILE_FORM, binary, name, 0, 0, facts, ""]))
+    return reply
 
 
 def _print(request: Reader) -> bytes:

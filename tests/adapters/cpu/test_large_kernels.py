@@ -10,7 +10,7 @@ from support.outside import YARDSTICK
 import anyspv
 from anyspv.adapters.cpu import specialiser
 from anyspv.codegen import frontend
-from anyspv.codegen.cpu import compiler, cost
+from anyspv.codegen.cpu import choosing, compiler
 from anyspv.codegen.cpu.compiler import generate
 from anyspv.codegen.cpu.finishing import finish
 from anyspv.codegen.cpu.target import host_target
@@ -48,7 +48,7 @@ def test_a_draft_is_optimised_once_that_pays(chain, monkeypatch):
 
 
 def test_a_huge_kernel_is_not_vectorised(chain, monkeypatch):
-    monkeypatch.setattr(cost, "MAX_VECTORISED", STEPS)
+    monkeypatch.setattr(choosing, "MAX_VECTORISED", STEPS)
     report = launch(anyspv.build(chain)["main"])
     assert (report["width"], report["why_not_vectorised"]) == (1, "it has over 150 operations")
 

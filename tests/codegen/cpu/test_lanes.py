@@ -22,12 +22,13 @@ def any_pack(request):
 
 
 def fenced(values):
-    """A copy that ends at a page which may not be touched."""
+    """A copy that ends at a page which may not be touched. Another lies before its first page."""
     pages = -(-values.nbytes // mmap.PAGESIZE)
-    memory = mmap.mmap(-1, (pages + 1) * mmap.PAGESIZE)
-    fence = ctypes.addressof(ctypes.c_char.from_buffer(memory)) + pages * mmap.PAGESIZE
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
-    array = np.frombuffer(memory, values.dtype, values.size, pages * mmap.PAGESIZE - values.nbytes)
+    memory = mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE)
+    for page in 0, pages + 1:
+        fence = ctypes.addressof(ctypes.c_char.from_buffer(memory)) + page * mmap.PAGESIZE
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    array = np.frombuffer(memory, values.dtype, values.size, (pages + 1) * mmap.PAGESIZE - values.nbytes)
     array[:] = values.ravel()
     return array
 
@@ -248,4 +249,66 @@ def test_a_long_chain_from_a_quotient():
     anyspv.build(kernel("\n".join(body), "global_int out, int n"), width=8)["main"](out, 30, global_size=COUNT)
     for n in range(1500):
         expected = expected * expected + np.uint32(n + 1)
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("bits", [256, None])
+@pytest.mark.parametrize(
+    ("type_", "dtype", "fields"), [("uchar", "u1", 2), ("uchar", "u1", 3), ("uchar", "u1", 4), ("ushort", "u2", 2)]
+)
+@pytest.mark.parametrize("index", ["int", "long"])
+def test_small_records_are_gathered_without_leaving_their_pages(bits, type_, dtype, fields, index):
+    source = f"""kernel void k(global int *out, global const {type_} *in, global const {index} *places) {{
+        {index} at = places[get_global_id(0)];
+        if (at >= 0) out[get_global_id(0)] = {" + ".join(f"{n + 1} * (in + at)[{n}]" for n in range(fields))};
+    }}"""
+    rng = np.random.default_rng(fields)
+    data = fenced(rng.integers(0, np.iinfo(dtype).max, mmap.PAGESIZE, dtype))
+    last = len(data) - fields
+    places = np.array(
+        [*range(9), *range(last - 9, last + 1), *[-(1 << 30)] * 3, *rng.integers(0, last, 50)],
+        f"i{4 if index == 'int' else 8}",
+    )
+    out = np.zeros(len(places), np.int32)
+    with shaped(bits=bits):
+        anyspv.build(text=source, width=16)["k"](out, data, places, global_size=len(places))
+    expected = sum((n + 1) * data[places.clip(0) + n].astype(int) for n in range(fields))
+    np.testing.assert_array_equal(out, expected * (places >= 0))
+
+
+@pytest.mark.parametrize(("type_", "dtype"), [("uchar", "u1"), ("short", "i2"), ("float", "f4")])
+@pytest.mark.parametrize("fields", [2, 3, 4, 5])
+@pytest.mark.parametrize("geometry", [(8, 1), (16, 1), (32, 1), (16, 2)], ids=str)
+def test_records_of_idle_lanes_are_left_alone(type_, dtype, fields, geometry):
+    turned = "".join(f"out[{n}] = v{(n + 1) % fields};" for n in range(fields))
+    source = f"""kernel void k(global {type_} *out, global const {type_} *in, global char *wanted) {{
+        size_t i = get_global_id(1) * 50 + get_global_id(0);
+        if (!wanted[i]) return;
+        in += {fields} * i, out += {fields} * i;
+        {type_} {", ".join(f"v{n} = in[{n}]" for n in range(fields))};
+        {turned}
+    }}"""
+    rng = np.random.default_rng(fields)
+    values, wanted = rng.integers(1, 100, (190, fields)).astype(dtype), rng.integers(0, 3, 200, np.int8)
+    wanted[189], wanted[190:] = 1, 0
+    out = fenced(np.zeros_like(values))
+    with shaped(geometry=((0, 1, 2), *geometry)):
+        anyspv.build(text=source)["k"](out, fenced(values), wanted, global_size=(50, 4))
+    np.testing.assert_array_equal(out.reshape(values.shape), np.roll(values, -1, 1) * (wanted[:190, None] > 0))
+
+
+@pytest.mark.parametrize(("type_", "dtype", "lanes"), [("uchar", "u1", 1), ("int", "i4", 1), ("float2", "f4", 2)])
+@pytest.mark.parametrize("index", ["int", "long"])
+@pytest.mark.parametrize("geometry", [(8, 1), (16, 1), (16, 2)], ids=str)
+def test_a_tile_whose_rows_end_within_packs(type_, dtype, lanes, index, geometry):
+    source = f"""kernel void k(global {type_} *out, global const {type_} *in, {index} pitch) {{
+        {index} i = get_global_id(1) * 64 + get_global_id(0), x = i % 21, y = i / 21;
+        if (i < 9 * 21 && i != 40) out[y * 23 + x] = in[y * pitch + x];
+    }}"""
+    values = np.random.default_rng(0).integers(1, 100, (9, 30, lanes)).astype(dtype)
+    out, expected = np.zeros((2, 9, 23, lanes), dtype)
+    with shaped(geometry=((0, 1, 2), *geometry)):
+        anyspv.build(text=source)["k"](out, fenced(values.reshape(-1, lanes)[:-9]), 30, global_size=(64, 4))
+    expected[:, :21] = values[:, :21]
+    expected[divmod(40, 21)] = 0
     np.testing.assert_array_equal(out, expected)

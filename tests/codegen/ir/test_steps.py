@@ -12,7 +12,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import pytest
 
-from anyspv.codegen.cpu import cost
+from anyspv.codegen.cpu import choosing
 from anyspv.codegen.cpu.bounds import BoundsTable
 from anyspv.codegen.cpu.driver import write_driver
 from anyspv.codegen.cpu.plan import Geometry
@@ -109,8 +109,8 @@ class Steps:
         return "\n".join(f"region {n}\n{listing(region, self.names)}" for n, region in enumerate(regions))
 
     def cost(self):
-        geometry, reason = cost.choose_geometry(self.function, self.space, self.target, None)
-        return f"{geometry} {reason}"
+        (geometry, *_), reason = choosing.choose_geometries(self.function, self.space, self.target, None)
+        return f"{geometry} {reason * (geometry.width == 1)}"
 
     def emit(self):
         kernel = vectorise(self.function, self.space, self.target, self.geometry.width)

@@ -16,8 +16,9 @@ MAX_PROMOTIONS = 8  # forms compiled because launches that took long had more in
 LARGE_LAUNCH = 4096  # work-items; a smaller launch is not worth code of its own at first sight
 HUGE_LAUNCH = 1 << 16  # work-items; a smaller launch is not worth a second guess
 
-# How much a form is worth. Any but the last may give a draft, which is optimised once it has run for a while.
+# How much a form is worth. Any but FINAL may give a draft, which is optimised once it has run for a while.
 QUICK, USUAL, FINAL = "quick", "usual", "final"
+RIVAL = "rival"  # as FINAL, in another shape, which is used only if it turns out faster
 
 
 class Made(NamedTuple):
@@ -27,14 +28,16 @@ class Made(NamedTuple):
     assumed: Facts  # those of the facts offered that the code relies on
     effort: str
     draft: bool
+    shape: int
+    shapes: int
 
     def to_json(self) -> str:
-        return json.dumps([sorted(self.offered, key=repr), sorted(self.assumed, key=repr), self.effort, self.draft])
+        return json.dumps([sorted(self.offered, key=repr), sorted(self.assumed, key=repr), *self[2:]])
 
     @classmethod
     def from_json(cls, text: bytes) -> "Made":
-        offered, assumed, effort, draft = json.loads(text)
-        return cls(frozenset(map(tuple, offered)), frozenset(map(tuple, assumed)), effort, draft)
+        offered, assumed, *rest = json.loads(text)
+        return cls(frozenset(map(tuple, offered)), frozenset(map(tuple, assumed)), *rest)
 
 
 def sizes_of_groups(facts: Facts) -> Facts:
@@ -66,14 +69,14 @@ def _apt_to_change(held: Facts, assumed: Facts) -> Facts:
 
 
 def best(history: Sequence[Made], facts: Facts) -> Made | None:
-    """As native/launch/launch.c chooses."""
-    fitting = (form for form in history if form.assumed <= facts)
+    """As native/launch/launch.c chooses, but for rivals."""
+    fitting = (form for form in history if form.assumed <= facts and form.effort != RIVAL)
     return max(fitting, key=lambda form: (not form.draft, len(form.assumed)), default=None)
 
 
 def next_guess(history: Sequence[Made], facts: Facts, items: int, mode_keys: Collection[int]) -> tuple[Facts, str]:
     """The facts and the effort, for a launch that no form serves."""
-    guesses = [*(form.offered for form in history if form.effort != FINAL), facts]
+    guesses = [*(form.offered for form in history if form.effort in (QUICK, USUAL)), facts]
     *earlier, modes = (frozenset(fact for fact in guess if fact[0] in mode_keys) for guess in guesses)
     if (mode_count := len({*earlier, modes})) > MAX_MODES:
         return frozenset(), USUAL
@@ -94,3 +97,9 @@ def is_news(history: Sequence[Made], facts: Facts) -> bool:
         return False
     promotions = sum(form.effort == FINAL for form in history)
     return promotions < MAX_PROMOTIONS and not any(facts == form.offered and not form.draft for form in history)
+
+
+def next_rival(history: Sequence[Made], form: Made) -> int | None:
+    """A shape that has not been timed for the form's facts."""
+    tried = {other.shape for other in history if other.offered == form.offered and not other.draft}
+    return next((shape for shape in range(form.shapes) if shape not in tried), None)

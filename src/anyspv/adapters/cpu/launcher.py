@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from anyspv.adapters.base import Arguments, Grid
 from anyspv.adapters.cpu import words
 from anyspv.codegen.abi.form import Facts
-from anyspv.codegen.cpu.plan import RUN_SYMBOL, Plan
+from anyspv.codegen.cpu.plan import RUN_SYMBOL
 from anyspv.errors import ArgumentError, DeviceError
 from anyspv.libraries import LAUNCH_LIBRARY
 from anyspv.spirv.signature import Signature
@@ -42,7 +42,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 }
 _MAX_PARTS = 8
 _PADDING = bytes(8)  # a block is read up to the next word
-NANOSECONDS, LATEST, _RUNNING, _LAUNCH_WORDS = 20, 21, 24, 26 + _MAX_PARTS  # places in a Launch, and its length
+NANOSECONDS, LATEST, SHAPE, _RUNNING = 20, 21, 22, 25  # places in a Launch
+_LAUNCH_WORDS = 27 + _MAX_PARTS
 _Launch = _WORD * _LAUNCH_WORDS
 
 
@@ -110,11 +111,11 @@ class Launcher:
             raise MemoryError
         weakref.finalize(self, library().launcher_destroy, self._handle).atexit = False
 
-    def add(self, number: int, code: bytes, plan: Plan, assumed: Facts, payback_seconds: float) -> None:
+    def add(self, code: bytes, described: bytes) -> None:
+        """`described` is from `KernelWords.plan`."""
         from anyspv.adapters.cpu.linking import link
 
         self._libraries.append(linked := link(code, [RUN_SYMBOL]))
-        described = self._words.plan(number, code, plan, assumed, payback_seconds)
         if not library().launcher_add(self._handle, linked[RUN_SYMBOL], described):
             raise MemoryError
 

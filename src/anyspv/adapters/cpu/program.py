@@ -10,7 +10,7 @@ from typing import Any
 from anyspv.adapters.base import Arguments, Completion, Grid, LoadedKernel, Options
 from anyspv.adapters.cpu import memory
 from anyspv.adapters.cpu.guessing import facts_before_launch
-from anyspv.adapters.cpu.launcher import LATEST, NANOSECONDS, Launcher, Request, Status
+from anyspv.adapters.cpu.launcher import LATEST, NANOSECONDS, SHAPE, Launcher, Request, Status
 from anyspv.adapters.cpu.specialiser import Compiled, Specialiser
 from anyspv.adapters.launching import Placed, PrintBuffer
 from anyspv.llvm.data import program_data
@@ -42,13 +42,11 @@ class CpuKernel:
         self._printed = PrintBuffer(memory.HostMemory(), (), signature.name)
         self._latest, self._has_form = -1, False
 
-    def _add(self, form: Compiled | None) -> None:
-        if form is None:
-            return
+    def _add(self, form: Compiled) -> None:
         if form.formats and not self._printed.address:
             self._printed = PrintBuffer(memory.HostMemory(), form.formats, self._signature.name)
             self._requests.clear()
-        self._launcher.add(form.number, form.code, form.plan, form.made.assumed, form.payback_seconds)
+        self._launcher.add(form.code, form.described(self._specialiser.words))
         self._has_form = True
 
     def compile(self) -> None:
@@ -83,8 +81,12 @@ class CpuKernel:
                 self._latest = launch[LATEST]
                 return Finished(launch[NANOSECONDS])
             facts, specialiser = self._launcher.facts(request), self._specialiser
-            is_ripe = status == Status.RIPE
-            self._add(specialiser.promote(facts) if is_ripe else specialiser.serving(facts, prod(grid.global_size)))
+            if status == Status.NO_FORM:
+                self._add(specialiser.serving(facts, prod(grid.global_size)))
+                continue
+            specialiser.keep_winner(facts, launch[SHAPE])
+            if step := specialiser.next_step(facts, specialiser.history):
+                self._add(specialiser.compile(*step))
 
 
 class CpuProgram:

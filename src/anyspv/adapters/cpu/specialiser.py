@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from anyspv.adapters.base import Options
 from anyspv.adapters.cpu import guessing
-from anyspv.adapters.cpu.guessing import FINAL, QUICK, USUAL, Made
+from anyspv.adapters.cpu.guessing import FINAL, QUICK, RIVAL, USUAL, Made
+from anyspv.adapters.cpu.words import FLAGS, KernelWords
 from anyspv.codegen.abi import form as forms
 from anyspv.codegen.abi.form import Facts, Form
 from anyspv.codegen.abi.layout import lay_out
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PAYBACK = 2  # how many times its compile time a form runs before it is worth compiling again
+RIVAL_PAYBACK = 8  # the same, where only another shape could be better
 LARGE_CODE, LARGE_CODE_SECONDS = 24_000, 5.0  # lines of LLVM IR, and about how long optimising that many takes
 MAX_DRAFT_PACK = 16  # work-items; a draft keeps its values on the stack
 SMALL_CODE = 400  # lines of LLVM IR, which take hardly longer to optimise than to tidy
@@ -36,6 +38,11 @@ class Compiled(NamedTuple):
     formats: Sequence[str]
     payback_seconds: float  # after running so long, it is worth compiling again
 
+    def described(self, words: KernelWords) -> bytes:
+        """To a Launcher."""
+        is_rival = self.made.effort == RIVAL
+        return words.plan(self.number, self.code, self.plan, self.made.assumed, self.payback_seconds, is_rival)
+
 
 def _level(effort: str, lines: int, plan: Plan) -> int:
     if effort != FINAL and lines > LARGE_CODE:
@@ -46,8 +53,10 @@ def _level(effort: str, lines: int, plan: Plan) -> int:
 class Specialiser:
     def __init__(self, module: Module, signature: Signature, options: Options) -> None:
         self.module, self.signature, self.options = module, signature, options
+        self.words = KernelWords(signature)
         self.compiled: list[Compiled] = []
         self.history: list[Made] = []  # of those, and of the forms that other processes have compiled
+        self._asked: dict[tuple[Facts, str, int], Compiled] = {}
         self._reports: dict[int, Mapping[str, object]] = {}
 
     @cached_property
@@ -65,29 +74,54 @@ class Specialiser:
             return self.compile(best.offered, best.effort)
         return self.compile(*guessing.next_guess(self.history, facts, items, self.signature.modes))
 
-    def promote(self, facts: Facts) -> Compiled | None:
-        """Compile for what a form's recent launches had in common, if that is news."""
-        return self.compile(facts, FINAL) if guessing.is_news(self.history, facts) else None
+    def next_step(self, facts: Facts, loaded: Sequence[Made]) -> tuple[Facts, str, int] | None:
+        """What to `compile`, if anything, for a ripe form whose recent launches had `facts` in common."""
+        if guessing.is_news(self.history, facts):
+            return facts, FINAL, 0
+        if (
+            best := guessing.best([*loaded, *self.history], facts)
+        ) and best not in loaded:  # another program had it compiled
+            return best.offered, best.effort, 0
+        shape = guessing.next_rival(loaded, best) if best and self._can_be_timed(best) else None
+        return None if best is None or shape is None else (best.offered, RIVAL, shape)
 
-    def compile(self, facts: Facts, effort: str = USUAL) -> Compiled:
-        if known := next(
-            (form for form in self.compiled if (form.made.offered, form.made.effort) == (facts, effort)), None
-        ):
-            return known
-        key = (
-            "cpu",
-            self.module.digest,
-            self.signature.name,
-            *map(repr, (self.options, host_target(), sorted(facts, key=repr))),
-        )
+    def _can_be_timed(self, form: Made) -> bool:
+        """Launches can be compared only if their ranges and integers are the same."""
+        return not form.draft and {*self.words.keys} - {*FLAGS} <= {key for key, _ in form.offered}
+
+    def keep_winner(self, facts: Facts, shape: int) -> bool:
+        """Have later processes start with the shape that has won. Returns whether that is news."""
+        if not (best := guessing.best(self.history, facts)) or not self._can_be_timed(best):
+            return False
+        if (kept := forms.fetch(key := self._key(best.offered))) and Plan.from_json(
+            kept.details["plan"]
+        ).shape != shape:
+            forms.store(key, self._form(best.offered, RIVAL, shape))
+            return True
+        return False
+
+    def _key(self, facts: Facts) -> tuple[str | bytes, ...]:
+        settings = map(repr, (self.options, host_target(), sorted(facts, key=repr)))
+        return "cpu", self.module.digest, self.signature.name, *settings
+
+    def _form(self, facts: Facts, effort: str, shape: int) -> Form:
+        key = self._key(facts)
+        if effort == RIVAL:
+            return forms.cached((*key, f"shape {shape}"), lambda: self._generate(facts, FINAL, shape))
         if not (kept := forms.fetch(key) or (forms.fetch((*key, effort)) if effort != FINAL else None)):
-            kept = self._generate(facts, effort)
+            kept = self._generate(facts, effort, 0)
             forms.store((*key, effort) if kept.details["plan"].draft else key, kept)
-        plan, payback = Plan.from_json(kept.details["plan"]), PAYBACK * kept.details["seconds"]
-        made = Made(facts, kept.assumed, effort, plan.draft)
-        self.learn([made])
+        return kept
+
+    def compile(self, facts: Facts, effort: str = USUAL, shape: int = 0) -> Compiled:
+        if known := self._asked.get((facts, effort, shape)):
+            return known
+        kept = self._form(facts, effort, shape)
+        plan = Plan.from_json(kept.details["plan"])
+        self.learn([made := Made(facts, kept.assumed, effort, plan.draft, plan.shape, plan.shapes)])
+        payback = (RIVAL_PAYBACK if self._can_be_timed(made) else PAYBACK) * kept.details["seconds"]
         self.compiled.append(Compiled(len(self.compiled), made, plan, kept.code, kept.layout.formats, payback))
-        return self.compiled[-1]
+        return self._asked.setdefault((facts, effort, shape), self.compiled[-1])
 
     def report(self, number: int) -> Mapping[str, object]:
         form = self.compiled[number]
@@ -100,11 +134,13 @@ class Specialiser:
             self._reports[form.number] = report_with_lines(form.plan, *given)
         return self._reports[form.number]
 
-    def _generate(self, facts: Facts, effort: str) -> Form:
+    def _generate(self, facts: Facts, effort: str, shape: int) -> Form:
         from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed, _ = generated = generate(self.code, self.signature, facts, target, self.options.width)
+        text, plan, assumed, _ = generated = generate(
+            self.code, self.signature, facts, target, self.options.width, shape
+        )
         level = _level(effort, lines := text.count("\n"), plan)
         code, draft = machine_code(generated, target, place, level=level), level < 2
         seconds = time.perf_counter() - started

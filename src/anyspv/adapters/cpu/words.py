@@ -49,14 +49,21 @@ class KernelWords:
         self.arguments = packed([flushes, self.block_bytes, SCRATCH_ALIGNMENT, len(local), len(integers), *places])
         self.keys: list[str | int] = [*RANGE_WORDS, *FLAGS, *(field.offset for field in integers)]
 
-    def plan(self, number: int, code: bytes, plan: Plan, assumed: Facts, payback_seconds: float) -> bytes:
+    def plan(
+        self, number: int, code: bytes, plan: Plan, assumed: Facts, payback_seconds: float, is_rival: bool = False
+    ) -> bytes:
         """A kernel runs on a stack of ours, since a thread's own may be small, and a draft's frame takes megabytes."""
         stack_bytes = align_up(_SPARE_STACK_BYTES + _FRAME_BYTES_A_CODE_BYTE * len(code), MAX_ALIGNMENT)
         (axes, width, rows), indices = plan.geometry, {key: n for n, key in enumerate(self.keys)}
         return packed(
             [
                 *(number, stack_bytes, int(payback_seconds * 1e9), plan.grouped, plan.flat, *axes, width, rows),
-                *(plan.tall, plan.regions, plan.local_bytes, plan.item_bytes, plan.alignment, plan.draft, len(assumed)),
+                *(plan.tall, plan.regions, plan.local_bytes, plan.item_bytes, plan.alignment, plan.draft),
+                *(plan.shape, is_rival, len(assumed)),
                 *(word for pair in sorted((indices[key], value) for key, value in assumed) for word in pair),
             ]
         )
+
+    def general_plan(self, code: bytes, plan: Plan) -> bytes:
+        """For a kernel's only form."""
+        return self.plan(0, code, plan, frozenset(), NEVER_SECONDS)

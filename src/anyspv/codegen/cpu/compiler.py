@@ -68,7 +68,9 @@ def _space(uses: "Uses", facts: Mapping[str | int, int], subgroup_size: int) -> 
     return choose_space(kept, primitives, False, subgroup_size)
 
 
-def vectorised(code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None) -> Vectorised:
+def vectorised(
+    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None, shape: int = 0
+) -> Vectorised:
     space = _space(code.uses, dict(facts), signature.required_subgroup_size or width or SUBGROUP_SIZE)
     function = _simplify(code, signature, space)
     if not space.grouped and _may_wait(function):
@@ -78,14 +80,14 @@ def vectorised(code: "KernelCode", signature: Signature, facts: Facts, target: T
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
-    return vectorise(function, space, target, width)
+    return vectorise(function, space, target, width, shape)
 
 
 def generate(
-    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None = None
+    code: "KernelCode", signature: Signature, facts: Facts, target: Target, width: int | None = None, shape: int = 0
 ) -> Generated:
     """Vectorise a translated kernel for launches of which `facts` hold."""
-    kernel = vectorised(code, signature, facts, target, width)
+    kernel = vectorised(code, signature, facts, target, width, shape)
     facts = frozenset(kernel.space.facts.items())
     return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly)
 

@@ -1,4 +1,4 @@
-"""Choose a pack's geometry by estimating cycles a work-item.
+"""Estimate the cycles that a work-item takes in a pack of some geometry.
 
 The figures are rough ones for a recent out-of-order core. They need only rank the choices.
 """
@@ -8,28 +8,21 @@ from math import log2
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.interleave import MAX_SHUFFLED_STEP, accessed_type, find_records
-from anyspv.codegen.cpu.plan import Geometry
+from anyspv.codegen.cpu.interleave import WORD_BYTES, Record, accessed_type, find_records
 from anyspv.codegen.cpu.regions import is_barrier
-from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.strides import Check
-from anyspv.codegen.cpu.target import Target
-from anyspv.codegen.cpu.uniformity import Uniformity, analyse
+from anyspv.codegen.cpu.target import LINE_BYTES, Target
+from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Block, Function, Node, cfg, incoming
 from anyspv.spirv.types import align_up
 
 TRIPS = 16  # assumed for every loop
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
-WIDE_PENALTY = 1.3  # for each doubling beyond the usual widths, which only the latencies of a loop repay
 SCATTERED_LANE, CHASED_LOAD = 2.5, 60.0
-MOSTLY_FULL = 8  # packs along a dimension, of which the last may have idle rows
 RECORD_ACCESS = 1.5  # gathers, for all the fields that each lane takes at once
 MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
-CODE_BUDGET = 1600  # nodes times vectors in flight
-UNROLLED_BUDGET = 640  # accesses that are written out for each lane, times the lanes
-MAX_VECTORISED = 20_000  # nodes
 
 _SLOW = {"fdiv": 4.0, "sqrt": 5.0, "frem": 20.0, **dict.fromkeys(ir.DIVISIONS, 10.0)}
 
@@ -84,17 +77,19 @@ def _widest_bits(node: Node) -> int:
     )
 
 
-def _lane_work(node: Node, shapes: Uniformity, target: Target) -> float:
+def _lane_work(node: Node, record: Record | None, shapes: Uniformity, target: Target) -> float:
     """Cycles for each lane of a node that differs among them. A pack is taken to fill a register at least."""
     used = min(1.0, shapes.geometry.width / target.lanes)
     if node.op in ("load", "store"):
         stride, size = shapes[node.args[0]].stride, ir.size_of(accessed_type(node))
-        if stride is None or node.attr.ordering or (node.op == "store" and abs(stride) != size):
-            return used * (SCATTERED_LANE if node.op == "store" and stride is None else GATHERED_LANE)
-        step = abs(stride) / size
-        if step > MAX_SHUFFLED_STEP:
-            return used * GATHERED_LANE
-        return max(step, 0.5) * _registers(accessed_type(node), target)
+        if record and not record.is_apart:
+            return record.step * _registers(accessed_type(node), target)
+        if not node.attr.ordering and stride is not None and abs(stride) <= size and (stride or node.op == "load"):
+            return max(abs(stride) / size, 0.5) * _registers(accessed_type(node), target)
+        is_far = node.op == "store" and (stride is None or abs(stride) > LINE_BYTES)
+        is_word = record and stride is None and node.op == "load" and record.step * size <= WORD_BYTES
+        share = (1 if is_word else RECORD_ACCESS) / len(record.fields) if record else 1
+        return used * share * (SCATTERED_LANE if is_far else GATHERED_LANE)
     if node.op not in ir.PURE and node.op not in ("phi", "save", "restore"):
         return used * SERIAL_LANE
     if node.op in ir.DIVISIONS and node.type == "i64":
@@ -103,10 +98,11 @@ def _lane_work(node: Node, shapes: Uniformity, target: Target) -> float:
     return (_slow_cost(node) or VECTOR) * widest
 
 
-def _needs_every_lane(access: Node, shapes: Uniformity, target: Target) -> bool:
+def _needs_every_lane(access: Node, record: Record | None, shapes: Uniformity, target: Target) -> bool:
     """Otherwise it goes lane by lane."""
     stride, size = shapes[access.args[0]].stride, ir.size_of(accessed_type(access))
-    return bool(stride) and not (abs(stride or 0) == size and target.has_masked_access(size, shapes.geometry.width))
+    is_dense = not record.is_apart if record else abs(stride or 0) == size
+    return bool(stride) and not (is_dense and target.has_masked_access(size, shapes.geometry.width))
 
 
 def _scalar_penalty(node: Node, shapes: Uniformity, in_loop: bool) -> float:
@@ -176,7 +172,9 @@ def _usual_blocks(function: Function) -> list[Block]:
     return [block for block in function.blocks if not block.rare or block in ends]
 
 
-def _stretches(function: Function, shapes: Uniformity, target: Target, extent: int | None = None) -> Iterator[_Stretch]:
+def stretches_of(
+    function: Function, shapes: Uniformity, target: Target, extent: int | None = None
+) -> Iterator[_Stretch]:
     misses = _miss_rates(function, shapes, extent)
     width = shapes.geometry.width
     partial = (
@@ -189,8 +187,7 @@ def _stretches(function: Function, shapes: Uniformity, target: Target, extent: i
     for loop, blocks in members.items():
         nodes = [node for block in blocks for node in block.nodes()]
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
-        records = (record for block in blocks for record in find_records(shapes, block) if record.is_apart)
-        shares = {node: RECORD_ACCESS / len(record.fields) for record in records for node in record.fields}
+        records = {node: each for block in blocks for each in find_records(shapes, block) for node in each.fields}
         for node in nodes:
             alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
             together = min(node.lanes, max(1, target.vector_bits // _widest_bits(node)))  # LLVM rejoins short vectors
@@ -199,9 +196,10 @@ def _stretches(function: Function, shapes: Uniformity, target: Target, extent: i
             by_row = any(shape.by_row for shape in involved)
             if any(shape.by_lane if node.type == "void" else shape.varying for shape in involved):
                 missed = misses.get(node.args[0], 0.0) if node.op in ir.MEMORY else 0.0
-                if node.op in ("load", "store") and _needs_every_lane(node, shapes, target):
+                if node.op in ("load", "store") and _needs_every_lane(node, records.get(node), shapes, target):
                     missed = max(missed, partial)
-                work.add(by_row, per_lane=_lane_work(node, shapes, target) * shares.get(node, 1) + missed * SERIAL_LANE)
+                mending = GATHERED_LANE if missed and node.args[0] in shapes.broken else SERIAL_LANE
+                work.add(by_row, per_lane=_lane_work(node, records.get(node), shapes, target) + missed * mending)
             else:
                 is_spread = by_row and node.op == "load"  # over a whole register, from an address of each row's own
                 work.add(by_row, fixed=alone * (3 if node in shapes.checks or is_spread else 1))
@@ -221,7 +219,7 @@ def _stretches(function: Function, shapes: Uniformity, target: Target, extent: i
         yield _Stretch(runs, work, scalar_work, _peak_registers(nodes, shapes, target), latency, diverges)
 
 
-def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target) -> float:
+def cycles_of(stretches: Sequence[_Stretch], width: int, rows: int, target: Target) -> float:
     """For each work-item."""
     if width == 1:
         return sum(stretch.runs * max(stretch.scalar_work, stretch.latency) for stretch in stretches)
@@ -235,20 +233,8 @@ def _cycles(stretches: Sequence[_Stretch], width: int, rows: int, target: Target
 
 
 def is_faster_scalar(region: Function, shapes: Uniformity, target: Target) -> bool:
-    stretches, (_, width, rows) = list(_stretches(region, shapes, target)), shapes.geometry
-    return _cycles(stretches, 1, 1, target) < _cycles(stretches, width, rows, target)
-
-
-def _orders(space: Space) -> list[tuple[int, ...]]:
-    """The ways to assign dimensions to lanes and rows that are worth estimating."""
-    long = [d for d in range(3) if space.extents[d] != 1] or [0]
-    # A dimension of unknown size may well be 1, unless it is the first.
-    along_lanes = [d for d in long if space.extents[d] or d == long[0]]
-    return [tuple(dict.fromkeys([d, *long, 0, 1, 2])) for d in along_lanes]
-
-
-def _waste(extent: int | None, count: int) -> float:
-    return align_up(extent, count) / extent if extent else 1.0
+    stretches, (_, width, rows) = list(stretches_of(region, shapes, target)), shapes.geometry
+    return cycles_of(stretches, 1, 1, target) < cycles_of(stretches, width, rows, target)
 
 
 def unrolled_accesses(function: Function, shapes: Uniformity) -> Iterator[Node]:
@@ -260,46 +246,6 @@ def unrolled_accesses(function: Function, shapes: Uniformity) -> Iterator[Node]:
         for node in (node for node in block.body if node.op in ("load", "store") and node not in grouped):
             if (stride := shapes[node.args[0]].stride) is None or abs(stride) > ir.size_of(accessed_type(node)):
                 yield node
-
-
-def choose_geometry(function: Function, space: Space, target: Target, width: int | None) -> tuple[Geometry, str]:
-    """The geometry, and if its width is 1 the reason. `width` is the caller's wish."""
-    orders = _orders(space)
-    if fixed := space.subgroup_size or width:
-        return Geometry(orders[0], fixed, 1), "width 1 was asked for" if fixed == 1 else ""
-    if all(extent == 1 for extent in space.extents):
-        return Geometry(orders[0], 1, 1), f"the {'work-group' if space.grouped else 'range'} has one work-item"
-    # Compile time grows with the size of the code times the vectors in flight.
-    if (size := function.size) > MAX_VECTORISED:
-        return Geometry(orders[0], 1, 1), f"it has over {MAX_VECTORISED:,} operations"
-    in_flight = max(1, min(target.registers // 2, CODE_BUDGET // max(size, 1)))
-    has_plain_loops = bool(cfg.cycles(function.blocks)) and not any(map(is_barrier, function.nodes()))
-    estimates = {}
-    for axes in orders:
-        along, across = space.extents[axes[0]], space.extents[axes[1]]
-        for wide in (wide for wide in (4, 8, 16, 32, 64, 128) if wide <= min(in_flight, 8) * target.lanes):
-            if wide < target.lanes and not (along and along < 2 * target.lanes):
-                continue  # part of a register only pays where it fits the range better
-            shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
-            stretches = list(_stretches(function, shapes, target, along))
-            estimates[Geometry(axes, 1, 1)] = _cycles(stretches, 1, 1, target)
-            unrolled = len(list(unrolled_accesses(function, shapes)))
-            affordable = UNROLLED_BUDGET // max(unrolled, 1)
-            # Otherwise rows only multiply the streams that the prefetcher must follow.
-            reuses = reuses_across_rows(function, shapes)
-            bulk = (WIDE_PENALTY if reuses or unrolled or not has_plain_loops else 1) ** max(
-                0.0, log2(wide / (64 if reuses else 32))
-            )
-            for rows in (1, 2, 4, 8, 16) if across and (reuses or (along and along <= wide)) else (1,):
-                if across and across % rows and across < MOSTLY_FULL * rows:
-                    continue  # with an idle row, most accesses go lane by lane
-                if wide * rows <= min(
-                    256 if reuses else max(64, wide), in_flight * target.lanes, max(affordable, target.lanes)
-                ):
-                    waste = _waste(along, wide) * _waste(across, rows)
-                    estimates[Geometry(axes, wide, rows)] = waste * bulk * _cycles(stretches, wide, rows, target)
-    best = min(estimates, key=estimates.__getitem__)
-    return best, "its scattered or serial operations would make vectors slower" if best.width == 1 else ""
 
 
 def reuses_across_rows(function: Function, shapes: Uniformity) -> bool:

@@ -1,4 +1,4 @@
-"""Accesses to neighbouring fields of an array of small records, such as float4, as one wide access and shuffles."""
+"""Find accesses to neighbouring fields of small records, such as float4, which can be made at once."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 from anyspv.codegen import ir
 from anyspv.codegen.cpu.lane_loop import stored_type
 from anyspv.codegen.cpu.operations import host_type
-from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Block, Node
 from anyspv.llvm.ir.builder import Builder
@@ -15,6 +14,7 @@ from anyspv.llvm.ir.types import lanes
 
 MAX_SHUFFLED_STEP = 4  # elements for each one wanted; beyond it, most of a wide load would be thrown away
 MAX_RECORD = 16  # elements
+WORD_BYTES = 4  # the least that a processor gathers
 GATHERED_RECORDS, MAX_GATHERED_BYTES = (2, 4), 32  # elements that one lane loads at once, and their size
 
 
@@ -56,11 +56,10 @@ def _runs(block: Block) -> Iterator[list[Node]]:
     yield run
 
 
-def _gathered(base: Node, fields: dict[Node, int], size: int, width: int) -> Iterator[Record]:
+def _gathered(base: Node, fields: dict[Node, int], size: int, counts: Sequence[int]) -> Iterator[Record]:
     """Each starts and ends with a field, so it reads nothing beyond them."""
     while fields:
         first = min(fields.values())
-        counts = (n for n in GATHERED_RECORDS if n <= width and n * size <= MAX_GATHERED_BYTES)
         count = max((n for n in counts if first + (n - 1) * size in fields.values()), default=1)
         taken = {node: at for node, at in fields.items() if at in range(first, first + count * size, size)}
         if count > 1:
@@ -102,21 +101,10 @@ def find_records(shapes: Uniformity, block: Block) -> Iterator[Record]:
             if record := _dense(base, fields, size, stride, run):
                 yield record
             elif shapes[base].varying or abs(stride) > size:
-                found = _gathered(base, fields, size, shapes.geometry.width)
+                counts = [n for n in GATHERED_RECORDS if n <= shapes.geometry.width and n * size <= MAX_GATHERED_BYTES]
+                is_pixel = size == 1 and shapes[base].varying and run[0].op == "load"
+                found = _gathered(base, fields, size, counts + [3] * is_pixel)
                 yield from (each for each in found if run[0].op == "load" or _is_whole(each, run))
-
-
-def load_record(pack: Pack, record: Record, row: int) -> list[Value]:
-    """Load from the first lane's first field to the last lane's last, as two halves that may overlap."""
-    out, width, step = pack.out, pack.width, record.step
-    type_, first = host_type(next(iter(record.fields)).type), min(record.fields.values())
-    size, count = ir.size_of(type_), width * step // 2
-    places = [(distance - first) // size for distance in record.fields.values()]
-    half, second = host_type(type_, count), (width - 1) * step + max(places) + 1 - count
-    halves = [out.offset(pack.scalar(record.base, row), first + start * size) for start in (0, second)]
-    low, high = (out.load(half, address, 1) for address in halves)
-    wanted = (range(place, place + width * step, step) for place in places)
-    return [out.shuffle(low, high, [at if at < count else count + at - second for at in ats]) for ats in wanted]
 
 
 def joined(out: Builder, vectors: Sequence[Value]) -> Value:
@@ -125,11 +113,3 @@ def joined(out: Builder, vectors: Sequence[Value]) -> Value:
         pairs = zip(vectors[::2], [*vectors[1::2], None], strict=False)
         vectors = [out.shuffle(first, second, range(2 * lanes(first.type))) for first, second in pairs]
     return vectors[0]
-
-
-def store_record(pack: Pack, record: Record, row: int) -> None:
-    out, stores = pack.out, sorted(record.fields, key=record.fields.__getitem__)
-    fields = joined(out, [pack.vector(store.args[1], row) for store in stores])
-    picks = [field * pack.width + lane for lane in range(pack.width) for field in range(record.step)]
-    address = out.offset(pack.scalar(record.base, row), record.fields[stores[0]])
-    out.store(out.shuffle(fields, None, picks), address, 1)

@@ -64,7 +64,7 @@ def report_with_lines(
         return report
     code = translate_kernel(module, signature.name, positions=True, trusting=True)
     _number_lines(code.module)
-    places = vectorised(code, signature, facts, target, width).places
+    places = vectorised(code, signature, facts, target, width, plan.shape).places
     for key, found in places.items():
         if names := _named(module, code.positions, found):
             report[f"{key}_at"] = names

@@ -4,11 +4,20 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.gathers import addresses_of, gather_record, scatter_record
-from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain, load_record, store_record
+from anyspv.codegen.cpu.gathers import (
+    addresses_of,
+    gather_record,
+    in_runs,
+    masked_read,
+    masked_write,
+    scatter_record,
+    with_mask,
+)
+from anyspv.codegen.cpu.interleave import Record, accessed_type, is_plain
 from anyspv.codegen.cpu.lane_loop import for_each_lane
 from anyspv.codegen.cpu.operations import host_type
 from anyspv.codegen.cpu.pack import SPARE_WORD, Pack
+from anyspv.codegen.cpu.shuffles import load_record, store_record
 from anyspv.codegen.cpu.structures import Case, first_that_holds
 from anyspv.codegen.cpu.target import LINE_BYTES
 from anyspv.codegen.ir import Node
@@ -69,19 +78,20 @@ class _Access:
         self.out.store(self.in_order(self.stored[row]), address, self.alignment)
         return NOTHING
 
-    def read(self, how: str, where: Value, mask: Value) -> Value:
-        operands, attributes = [where, mask, zero(self.whole)], [[f"align {self.alignment}"], [], []]
-        return self.out.call(self.whole, f"@llvm.masked.{how}", operands, operand_attributes=attributes)
-
-    def write(self, how: str, value: Value, where: Value, mask: Value) -> Value:
-        attributes = [[], [f"align {self.alignment}"], []]
-        return self.out.call("void", f"@llvm.masked.{how}", [value, where, mask], operand_attributes=attributes)
-
     def masked(self, row: int) -> Value:
         mask, address = self.in_order(self.pack.active(self.pack.mask, row, len(self.rows))), self.lowest_address(row)
         if self.stored:
-            return self.write("store", self.in_order(self.stored[row]), address, mask)
-        return self.in_order(self.read("load", address, mask))
+            return masked_write(self.out, "store", self.in_order(self.stored[row]), address, mask, self.alignment)
+        return self.in_order(masked_read(self.out, "load", address, mask, zero(self.whole), self.alignment))
+
+    def run_by_run(self, row: int) -> Value:
+        out, each = self.out, partial(in_runs, self.pack, self.address, row, len(self.rows))
+        if self.stored:
+            each(lambda address, mask: masked_write(out, "store", self.stored[row], address, mask))
+            return NOTHING
+        out.store(zero(self.whole), so_far := out.alloca(self.whole))
+        each(lambda at, mask: out.store(masked_read(out, "load", at, mask, out.load(self.whole, so_far)), so_far))
+        return out.load(self.whole, so_far)
 
     def broadcast(self, row: int) -> Value:
         loaded = scalar_access(self.pack, self.node, [self.pack.scalar(self.address, row)])
@@ -98,15 +108,21 @@ class _Access:
         return result
 
     def scattered(self, row: int) -> Value:
-        pack, out = self.pack, self.out
-        addresses, mask = addresses_of(pack, self.address, row), pack.active(pack.mask, row, len(self.rows))
-        if pack.mask.rows and not pack.target.has_masked_gather(self.size, pack.width):
-            # Otherwise LLVM would test and branch for every lane.
-            addresses = out.select(mask, addresses, out.splat(SPARE_WORD, pack.width))
-            mask = out.splat(TRUE, pack.width)
+        pack, rows = self.pack, len(self.rows)
+        addresses, mask = with_mask(pack, addresses_of(pack, self.address, row), self.size, row, rows)
         if self.stored:
-            return self.write("scatter", self.stored[row], addresses, mask)
-        return self.read("gather", addresses, mask)
+            return masked_write(self.out, "scatter", self.stored[row], addresses, mask, self.alignment)
+        return masked_read(self.out, "gather", addresses, mask, zero(self.whole), self.alignment)
+
+    def without_stride(self) -> list[Value]:
+        """A loop over the lanes is the least code, so it serves where a stride seldom fails."""
+        pack = self.pack
+        if self.stride is not None and self.address not in pack.shapes.broken:
+            return self.lane_by_lane()
+        if self.stride == self.size and pack.target.has_masked_access(self.size, pack.width):
+            return self.in_each_row(self.run_by_run)()
+        unrolled = not self.stored or not pack.mask.rows or pack.target.has_mask_registers
+        return self.in_each_row(self.scattered)() if unrolled else self.lane_by_lane()
 
     def way_for_all_lanes(self, stride: int) -> Callable[[int], Value] | None:
         if abs(stride) == self.size:
@@ -132,9 +148,9 @@ class _Access:
 
         def in_a_row() -> list[Value]:
             if self.stored:
-                self.write("store", self.stored[0], first, mask)
+                masked_write(out, "store", self.stored[0], first, mask, self.alignment)
                 return []
-            return [self.read("load", first, mask)]
+            return [masked_read(out, "load", first, mask, zero(self.whole), self.alignment)]
 
         is_masked = pack.target.has_masked_access(self.size, pack.width)
         mask = active if is_masked else out.splat(TRUE, pack.width)
@@ -149,9 +165,10 @@ class _Access:
         if not is_plain(self.node):
             return [(TRUE, self.lane_by_lane)]
         if self.stride is None:
-            unrolled = not self.stored or not pack.mask.rows or pack.target.has_mask_registers
-            general = self.in_each_row(self.scattered) if unrolled else self.lane_by_lane
-            return [*(self.lucky_cases() if self.address not in pack.shapes.from_data else ()), (TRUE, general)]
+            return [
+                *(self.lucky_cases() if self.address not in pack.shapes.from_data else ()),
+                (TRUE, self.without_stride),
+            ]
         holds = self.out.all_of(pack.guard(self.address, row) for row in self.rows)
         cases: list[Case] = []
         if self.stride == 0 and not self.stored and (len(pack.mask.rows) <= 1 or len(self.rows) == 1):
@@ -160,7 +177,7 @@ class _Access:
             cases.append((self.out.all_of([holds, pack.mask.all]), self.in_each_row(way)))
         if pack.mask.rows and abs(self.stride) == self.size and pack.target.has_masked_access(self.size, pack.width):
             cases.append((holds, self.in_each_row(self.masked)))
-        return [*cases, (TRUE, self.lane_by_lane)]
+        return [*cases, (TRUE, self.without_stride)]
 
 
 def _prefetch(pack: Pack, node: Node) -> None:
@@ -195,21 +212,26 @@ def write_record(pack: Pack, record: Record) -> None:
     def by_field(by_row: Iterable[list[Value]]) -> list[Value]:
         return [part for parts in zip(*by_row, strict=True) for part in parts]
 
-    def together() -> list[Value]:
-        if nodes[0].op == "load":
-            load = partial(gather_record, rows=len(rows)) if record.is_apart else load_record
-            return by_field(load(pack, record, row) for row in rows)
-        for row in rows:
-            scatter_record(pack, record, row, len(rows)) if record.is_apart else store_record(pack, record, row)
-        return []
+    def together(is_masked: bool = False) -> list[Value]:
+        def write(row: int) -> list[Value]:
+            if record.is_apart:
+                return (gather_record if nodes[0].op == "load" else scatter_record)(pack, record, row, len(rows))
+            mask = pack.active(pack.mask, row, len(rows)) if is_masked else None
+            return (load_record if nodes[0].op == "load" else store_record)(pack, record, row, mask)
+
+        return by_field(map(write, rows))
 
     def apart() -> list[Value]:
-        return [part for node in nodes for part in _Access(pack, node).lane_by_lane()]
+        return [part for node in nodes for part in _Access(pack, node).without_stride()]
 
     if pack.shapes[record.base].varying:
         parts = together()
     else:
-        holds = pack.out.all_of([pack.mask.all, *(pack.guard(record.base, row) for row in rows)])
-        parts = first_that_holds(pack.out, [(holds, together), (TRUE, apart)])
+        holds = pack.out.all_of(pack.guard(record.base, row) for row in rows)
+        cases: list[Case] = [(pack.out.all_of([pack.mask.all, holds]), together)]
+        size = ir.size_of(accessed_type(nodes[0]))
+        if pack.mask.rows and not record.is_apart and pack.target.has_masked_access(size, pack.width):
+            cases.append((holds, partial(together, is_masked=True)))
+        parts = first_that_holds(pack.out, [*cases, (TRUE, apart)])
     for number, node in enumerate(nodes):
         pack.vectors[node] = parts[number * len(rows) : (number + 1) * len(rows)]

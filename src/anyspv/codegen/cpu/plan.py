@@ -51,6 +51,8 @@ class Plan(NamedTuple):
     gathers: int
     strided: int
     reason: str  # why it is not vectorised, if it is not
+    shape: int = 0  # which of the geometries that are worth timing this has; 0 is the best by estimate
+    shapes: int = 1
     draft: bool = False  # large, and left unoptimised until it has run long enough to pay for that
 
     @classmethod

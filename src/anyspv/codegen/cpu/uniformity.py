@@ -1,6 +1,6 @@
 """Uniformity analysis: the shape of each value among the work-items of a pack, and among the packs of a work-group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from anyspv.codegen.ir import Block, Function, Node
 from anyspv.graph import reach
 
 MAX_GUARDED_DEPTH = 40  # operations; a guarded value is recomputed wherever its guard may fail
+SHORT_PERIOD = 8  # packs
 _FULLY_ALIGNED = 1 << 62
 
 
@@ -54,6 +55,7 @@ class Uniformity:
     observed: set[Node] = field(default_factory=set)  # guarded, but kept as vectors: joined phis, and restores
     waiting: linearise.Waiting = field(default_factory=dict)
     from_data: set[Node] = field(default_factory=set)  # that depend on what each lane has loaded for itself
+    broken: set[Node] = field(default_factory=set)  # guarded, and often in vain: as in the short rows of a tile
 
     def __getitem__(self, node: Node) -> Shape:
         return self.known.get(node, UNIFORM)
@@ -61,6 +63,15 @@ class Uniformity:
     def diverges(self, block: Block) -> bool:
         """Whether the block's branch may send a pack's work-items both ways."""
         return block.condition is not None and (self[block.condition].by_lane or self[block.condition].by_row)
+
+
+def _following(nodes: Sequence[Node], is_source: Callable[[Node], bool]) -> set[Node]:
+    """The sources among the nodes, and those of the nodes that are computed from them."""
+    users: dict[Node, list[Node]] = {}
+    for node in nodes:
+        for arg in node.args:
+            users.setdefault(arg, []).append(node)
+    return set(reach(users, list(filter(is_source, nodes))))
 
 
 class _Analysis:
@@ -81,18 +92,20 @@ class _Analysis:
         while self.sweep():
             pass
         shapes.observed = {node for node in shapes.observed if shapes[node].guarded}
-        shapes.from_data = self.from_data()
+        varying = [node for node in self.function.nodes() if shapes[node].varying]
+        shapes.from_data = _following(varying, lambda node: node.op in ir.MEMORY)
+        guarded = [node for node in self.function.nodes() if shapes[node].guarded]
+        shapes.broken = _following(guarded, self.has_short_period)
         shapes.waiting = linearise.find_waiting(
             self.function.blocks, set(filter(shapes.diverges, self.function.blocks))
         )
         return shapes
 
-    def from_data(self) -> set[Node]:
-        users: dict[Node, list[Node]] = {}
-        for node in (varying := [node for node in self.function.nodes() if self.shapes[node].varying]):
-            for arg in node.args:
-                users.setdefault(arg, []).append(node)
-        return set(reach(users, [node for node in varying if node.op in ir.MEMORY]))
+    def has_short_period(self, node: Node) -> bool:
+        if node.op not in ir.DIVISIONS or self.shapes.checks.get(node) != Check.ENDS or not node.args[1].value:
+            return False
+        span = abs(self.shapes[node.args[0]].stride or 0) * self.shapes.geometry.width
+        return abs(node.args[1].value) <= SHORT_PERIOD * span
 
     def sweep(self) -> bool:
         """Returns whether any shape changed. Operands come before their users, except those of a phi."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu import caches, cost
+from anyspv.codegen.cpu import caches, choosing, cost
 from anyspv.codegen.cpu.driver import Vectorised
 from anyspv.codegen.cpu.lane_loop import stored_type
 from anyspv.codegen.cpu.plan import Geometry, Plan
@@ -14,6 +14,7 @@ from anyspv.codegen.cpu.storage import item_address, place_variables
 from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.cpu.uniformity import Shape, Uniformity, analyse
 from anyspv.codegen.ir import Access, Block, Function, Node, const, verify
+from anyspv.codegen.ir.fusing import fuse_products
 from anyspv.codegen.ir.normalise import normalise
 
 
@@ -83,13 +84,16 @@ def _obstacles(function: Function, geometry: Geometry, space: Space, target: Tar
     return [*cost.unrolled_accesses(function, shapes), *serial] or accesses
 
 
-def vectorise(function: Function, space: Space, target: Target, width: int | None) -> Vectorised:
-    """`function` is used up. `width` overrides the cost model."""
+def vectorise(function: Function, space: Space, target: Target, width: int | None, shape: int = 0) -> Vectorised:
+    """`function` is used up. `width` overrides the cost model, and `shape` picks among what that offers."""
+    fuse_products(function)
     sink_common_operations(function)
     split_chosen_loads(function)
     storage = place_variables(function)
     normalise(function)
-    geometry, reason = cost.choose_geometry(function, space, target, width)
+    geometries, reason = choosing.choose_geometries(function, space, target, width)
+    geometry = geometries[shape]
+    reason = "" if geometry.width > 1 else "it ran faster so, when timed" if shape else reason
     obstacles = _obstacles(function, geometry, space, target) if reason else []
     whole = analyse(function, geometry, space.limits)
     tall = cost.reuses_across_rows(function, whole)
@@ -133,6 +137,8 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
         gathers=len(gathers),
         strided=len(strided),
         reason=reason,
+        shape=shape,
+        shapes=len(geometries),
     )
     regional = [node for region, shapes in chosen if shapes.geometry.width == 1 for node in region.nodes()]
     behind = {"gathers": gathers, "strided": strided, "why_not_vectorised": obstacles}

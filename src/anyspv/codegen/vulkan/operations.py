@@ -19,21 +19,6 @@ def _float(node: Node, value: Lookup) -> Value:
     return floats.operate(node.op, node.type, *map(value, node.args))
 
 
-def _may_contract(node: Node) -> bool:
-    return node.type != "half" and not node.flags.isdisjoint({"contract", "fast"})
-
-
-def _float_sum(node: Node, value: Lookup) -> Value:
-    """Fuse a product where the kernel allows it, since the driver may not."""
-    for side, product in enumerate(node.args):
-        if product.op == "fmul" and _may_contract(node) and _may_contract(product):
-            a, b, c = map(value, (*product.args, node.args[1 - side]))
-            if node.op == "fsub":
-                a, c = (-a, c) if side else (a, -c)
-            return floats.operate("fmuladd", node.type, a, b, c)
-    return _float(node, value)
-
-
 def _intrinsic(node: Node, value: Lookup) -> Value:
     if ir.is_integer(node.type):
         return integers.intrinsic(node.attr, ir.bits(node.type), *map(value, node.args))
@@ -58,8 +43,7 @@ def _convert(node: Node, value: Lookup) -> Value:
 
 OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(ir.BINARY, _integer),
-    **dict.fromkeys(("fneg", "fmul", "fdiv", "frem"), _float),
-    **dict.fromkeys(("fadd", "fsub"), _float_sum),
+    **dict.fromkeys(("fneg", "fadd", "fsub", "fmul", "fdiv", "frem"), _float),
     **dict.fromkeys(("trunc", "zext", "sext", "ptrtoint", "inttoptr"), _resize),
     **dict.fromkeys(("bitcast", "addrspacecast", "freeze"), _same_bits),
     **dict.fromkeys(("fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"), _convert),

@@ -62,12 +62,14 @@ def _shader_for(function: Function, signature: Signature, features: Features) ->
 
 def _compile(module: Module, name: str, features: Features, limits: Limits) -> Form:
     from anyspv.codegen.frontend import to_kernel_ir  # a cached shader needs no LLVM
+    from anyspv.codegen.ir.fusing import fuse_products
 
     max_subgroups = (limits.max_work_group_size or _USUAL_MAX_ITEMS) // min(limits.subgroup_sizes or _USUAL_SUBGROUPS)
     translated = translate_kernel(module, name, max_subgroups=max_subgroups)
     signature = module.kernels[name]
     try:
-        code, details = _shader_for(to_kernel_ir(translated.module, signature), signature, features)
+        fuse_products(function := to_kernel_ir(translated.module, signature))
+        code, details = _shader_for(function, signature, features)
         if (needed := details["local_memory"]["static"]) > (limits.local_memory_bytes or needed):
             cause = f"its local variables take {needed} bytes, over the device's {limits.local_memory_bytes}"
             raise UnsupportedError(cause, remedy="use smaller tiles")

@@ -58,6 +58,9 @@ def _float_to_integer(x: Value, target: Scalar, mode: Enumerant | None, saturate
         x = intrinsic(_ROUNDERS[mode], x)
     if not saturated:
         return x.to(target)
+    if target.width <= x.type.fraction_bits:  # both limits are floats, and NaN becomes the lowest
+        clamped = at_most(select(x > target.lowest, x, target.lowest), target.highest).to(target)
+        return select(is_nan(x), 0, clamped) if target.signed else clamped
     # Unlike the highest integer, the one after it is always a float.
     in_range = at_least(x, target.lowest).to(target)
     return select(is_nan(x), 0, select(x >= target.highest + 1, target.highest, in_range))

@@ -13,6 +13,6 @@ entry:
 
 ; CHECK-NOT: gather
 ; CHECK: [[LOW:%v[0-9]+]] = load <4 x float>
-; CHECK-NEXT: [[HIGH:%v[0-9]+]] = load <4 x float>
+; CHECK: [[HIGH:%v[0-9]+]] = load <4 x float>
 ; CHECK-NEXT: shufflevector <4 x float> [[LOW]], <4 x float> [[HIGH]], <4 x i32> <i32 0, i32 2, i32 4, i32 6>
 ; CHECK-NEXT: shufflevector <4 x float> [[LOW]], <4 x float> [[HIGH]], <4 x i32> <i32 1, i32 3, i32 5, i32 7>

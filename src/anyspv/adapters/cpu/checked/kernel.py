@@ -17,7 +17,7 @@ from anyspv.adapters.cpu.checked.faults import Scene, records_in
 from anyspv.adapters.cpu.checked.forms import CheckedForm, checked_form
 from anyspv.adapters.cpu.launcher import NANOSECONDS, Launcher, Request, library
 from anyspv.adapters.cpu.program import CpuProgram, Finished
-from anyspv.adapters.cpu.words import NEVER_SECONDS, packed
+from anyspv.adapters.cpu.words import KernelWords, packed
 from anyspv.adapters.launching import PrintBuffer
 from anyspv.codegen.abi.layout import WORD
 from anyspv.codegen.checked import protocol
@@ -52,7 +52,7 @@ class CheckedKernel:
     def _form(self) -> CheckedForm:
         form = checked_form(self._program.module, self._signature, self._program.options.width)
         self._printed = PrintBuffer(memory.HostMemory(), form.layout.formats, self._signature.name)
-        self._launcher.add(0, form.code, form.plan, frozenset(), NEVER_SECONDS)
+        self._launcher.add(form.code, KernelWords(self._signature).general_plan(form.code, form.plan))
         return form
 
     def compile(self) -> None:
