@@ -44,10 +44,12 @@ class Compiled(NamedTuple):
         return words.plan(self.number, self.code, self.plan, self.made.assumed, self.payback_seconds, is_rival)
 
 
-def _level(effort: str, lines: int, plan: Plan) -> int:
-    if effort != FINAL and lines > LARGE_CODE:
+def _level(effort: str, lines: int, plan: Plan, has_loops: bool) -> int:
+    """Without loops, a small launch is soon over however poor its code."""
+    is_draft = effort == QUICK and lines > SMALL_CODE
+    if (effort != FINAL and lines > LARGE_CODE) or (is_draft and not has_loops):
         return 0 if plan.geometry.width * plan.geometry.rows <= MAX_DRAFT_PACK else 1
-    return 1 if effort == QUICK and lines > SMALL_CODE else 2
+    return 1 if is_draft else 2
 
 
 class Specialiser:
@@ -138,10 +140,10 @@ class Specialiser:
         from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed, _ = generated = generate(
+        text, plan, assumed, *_ = generated = generate(
             self.code, self.signature, facts, target, self.options.width, shape
         )
-        level = _level(effort, lines := text.count("\n"), plan)
+        level = _level(effort, lines := text.count("\n"), plan, generated.has_loops)
         code, draft = machine_code(generated, target, place, level=level), level < 2
         seconds = time.perf_counter() - started
         log.info("compiled %s in %.3f s, assuming %s: %s", place, seconds, dict(assumed), plan.report())

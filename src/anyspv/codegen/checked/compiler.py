@@ -59,7 +59,9 @@ def compile_checked(module: Module, signature: Signature, target: Target, width:
     kernel = vectorise(function, space, target, 1)
     places = {site.position: paths.frames(module, site.position) for site in tests.sites}
     checks = Checks(tests.sites, places, tests.searches, _inspected(module, signature, tests, kernel.plan.local_bytes))
-    generated = Generated(write_driver(kernel, signature, target), kernel.plan, frozenset(), code.uses.assembly)
+    generated = Generated(
+        write_driver(kernel, signature, target), kernel.plan, frozenset(), code.uses.assembly, kernel.has_loops
+    )
     layout = lay_out(signature, launch_words(signature), kernel.plan.local_bytes, SCRATCH_ALIGNMENT, code.formats)
     level = int(generated.text.count("\n") < _MAX_TIDIED_LINES)
     image = machine_code(generated, target, f"{module.source}, {signature.name}", level=level)

@@ -5,18 +5,18 @@ is a loop with long steps, as down a matrix's column or with the range as its st
 in the same few cache sets. So accesses are prefetched and, in tiles of our choosing, packs take turns at such a loop.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.bounds import arithmetic_op
+from anyspv.codegen.cpu.counting import steps_in, trips_of
 from anyspv.codegen.cpu.interleave import base_and_distance
 from anyspv.codegen.cpu.regions import is_barrier
 from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.target import LINE_BYTES
 from anyspv.codegen.cpu.uniformity import Uniformity
-from anyspv.codegen.ir import Block, Function, Node, cfg, const, incoming, ssa
+from anyspv.codegen.ir import Block, Function, Node, cfg, const, ssa
 from anyspv.codegen.ir.normalise import normalise
 from anyspv.codegen.ir.origins import find_origins
 from anyspv.llvm.primitives import LOCAL
@@ -26,7 +26,7 @@ CACHED_BYTES = 1 << 20  # all the steps of a loop
 CACHED_ITEMS = 1 << 15  # a range
 MAX_LANE_BYTES = 16
 BYTES_AHEAD = 3072  # in an array that packs go through in order
-NODES_AHEAD = 600  # about what runs while a line comes from memory
+NODES_AHEAD = 1200  # about what runs while a line comes from memory
 MAX_STEPS_AHEAD, MAX_STREAMS, MAX_PREFETCHES = 16, 8, 32
 SHARING_TURN, STREAMING_TURN, LEAST_TURNS = 64, 8, 4  # iterations, where rows share loads and where they do not
 
@@ -50,53 +50,6 @@ class Walk(NamedTuple):
         return (node for block in (self.loop.blocks if self.loop else ()) for node in block.body)
 
 
-def _increment(phi: Node, latch: Block) -> int | None:
-    node, total = incoming(phi, latch), 0
-    while arithmetic_op(node) in ("add", "ptradd") and (step := node.args[1].value) is not None:
-        node, total = node.args[0], total + step
-    return total if node is phi else None
-
-
-def _step(node: Node, steps: Sequence[int]) -> int | None:
-    """Overflow is ignored, as only speed depends on this."""
-    factor = node.args[-1].value
-    match arithmetic_op(node):
-        case "add" | "ptradd" | "sext" | "zext" | "trunc" | "freeze" | "addrspacecast":
-            return sum(steps)
-        case "sub":
-            return steps[0] - steps[1]
-        case "mul" if factor is not None:
-            return steps[0] * factor
-        case "shl" if factor is not None and 0 <= factor < 64:
-            return steps[0] << factor
-        case "ashr" | "lshr" if factor is not None and 0 <= factor < 64:
-            return steps[0] >> factor
-        case "and" if factor is not None and factor > 1 << 28:
-            return steps[0]
-    return None if any(steps) else 0
-
-
-def _steps(loop: cfg.Loop, blocks: Sequence[Block]) -> dict[Node, int | None]:
-    """How far each value moves from one iteration to the next. `blocks` are all the loop's."""
-    latch = next(block for block in blocks if loop.header in block.successors)
-    steps = {phi: _increment(phi, latch) for phi in loop.header.phis}
-    for node in (node for block in blocks for node in block.nodes() if node not in steps):
-        known = [step for arg in node.args if (step := steps.get(arg, 0)) is not None]
-        is_simple = node.op in ir.PURE and len(known) == len(node.args)
-        steps[node] = _step(node, known) if is_simple else 0 if node.op == "primitive" and not node.args else None
-    return steps
-
-
-def _trips(loop: cfg.Loop, blocks: Sequence[Block], steps: dict[Node, int | None]) -> int | None:
-    """Roughly, if a counter is compared with a constant. One that starts at no constant is taken to start near 0."""
-    for test in (block.condition for block in blocks if not loop.blocks.issuperset(block.successors)):
-        if test and test.op == "icmp" and (end := test.args[1].value) is not None and (step := steps.get(test.args[0])):
-            counters = [node for node in (test.args[0], *test.args[0].args) if node in loop.header.phis]
-            start = next((arg.value for phi in counters for arg in phi.args if arg.value is not None), 0)
-            return abs(end - start) // abs(step) or None
-    return None
-
-
 def _line_of(node: Node) -> tuple[Node, int]:
     base, distance = base_and_distance(node.args[0])
     return base, distance // LINE_BYTES
@@ -117,9 +70,9 @@ def _walks(function: Function, shapes: Uniformity) -> Iterator[Walk]:
     for loop, own in members.items():
         lines = {_line_of(node): node for block in own[::-1] for node in block.body[::-1] if is_global(node)}
         if loop and lines:
-            steps = _steps(loop, [block for block in function.blocks if block in loop.blocks])
+            steps = steps_in(loop, [block for block in function.blocks if block in loop.blocks])
             moving = {node: step for node in lines.values() if (step := steps.get(node.args[0]))}
-            yield Walk(loop, moving, _trips(loop, own, steps))
+            yield Walk(loop, moving, trips_of(loop, own, steps))
         elif lines:
             yield Walk(None, dict.fromkeys(lines.values(), 0), 1)
 

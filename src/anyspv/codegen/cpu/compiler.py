@@ -33,6 +33,7 @@ class Generated(NamedTuple):
     plan: Plan
     assumed: Facts
     has_assembly: bool
+    has_loops: bool  # of the kernel's own
 
 
 def _simplify(code: "KernelCode", signature: Signature, space: Space) -> ir.Function:
@@ -89,7 +90,7 @@ def generate(
     """Vectorise a translated kernel for launches of which `facts` hold."""
     kernel = vectorised(code, signature, facts, target, width, shape)
     facts = frozenset(kernel.space.facts.items())
-    return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly)
+    return Generated(write_driver(kernel, signature, target), kernel.plan, facts, code.uses.assembly, kernel.has_loops)
 
 
 def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:

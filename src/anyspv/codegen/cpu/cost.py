@@ -4,10 +4,11 @@ The figures are rough ones for a recent out-of-order core. They need only rank t
 """
 
 from collections.abc import Iterator, Sequence
-from math import log2
+from math import log2, prod
 from typing import NamedTuple
 
 from anyspv.codegen import ir
+from anyspv.codegen.cpu.counting import steps_in, trips_of
 from anyspv.codegen.cpu.interleave import WORD_BYTES, Record, accessed_type, find_records
 from anyspv.codegen.cpu.regions import is_barrier
 from anyspv.codegen.cpu.strides import Check
@@ -16,10 +17,11 @@ from anyspv.codegen.cpu.uniformity import Uniformity
 from anyspv.codegen.ir import Block, Function, Node, cfg, incoming
 from anyspv.spirv.types import align_up
 
-TRIPS = 16  # assumed for every loop
+TRIPS = 16  # assumed for a loop whose count is not known
+MAX_DEPTH = 4  # of the loops that count
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
-SCATTERED_LANE, CHASED_LOAD = 2.5, 60.0
+SCATTERED_LANE, CHASED_LOAD = 3.5, 60.0
 RECORD_ACCESS = 1.5  # gathers, for all the fields that each lane takes at once
 MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
@@ -172,6 +174,12 @@ def _usual_blocks(function: Function) -> list[Block]:
     return [block for block in function.blocks if not block.rare or block in ends]
 
 
+def _trips(function: Function, loop: cfg.Loop, own: Sequence[Block]) -> int:
+    if loop.depth > MAX_DEPTH:
+        return 1
+    return trips_of(loop, own, steps_in(loop, [block for block in function.blocks if block in loop.blocks])) or TRIPS
+
+
 def stretches_of(
     function: Function, shapes: Uniformity, target: Target, extent: int | None = None
 ) -> Iterator[_Stretch]:
@@ -184,6 +192,7 @@ def stretches_of(
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in _usual_blocks(function):
         members.setdefault(loops.get(block), []).append(block)
+    trips = {loop: _trips(function, loop, blocks) for loop, blocks in members.items() if loop}
     for loop, blocks in members.items():
         nodes = [node for block in blocks for node in block.nodes()]
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
@@ -215,7 +224,7 @@ def stretches_of(
             if block.condition
         )
         latency = _chain(nodes, loop.header if loop and tight else None, blocks[-1])
-        runs = TRIPS ** min(loop.depth, 4) if loop else 1
+        runs = prod(count for outer, count in trips.items() if loop and loop.header in outer.blocks)
         yield _Stretch(runs, work, scalar_work, _peak_registers(nodes, shapes, target), latency, diverges)
 
 

@@ -41,6 +41,7 @@ class Vectorised(NamedTuple):
     strided_slots: Collection[Node]  # those of them that no region reads but for a pack's first lane
     state_start: int | None  # of the region that each work-item is due in, if they may disagree about that
     places: Mapping[str, Collection[int]]  # of the nodes behind each count in the plan
+    has_loops: bool
 
 
 class _Driver:

@@ -6,7 +6,7 @@ Private storage is indexed by the primitive `item`, out of `items`.
 from dataclasses import dataclass
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.interleave import accessed_type
+from anyspv.codegen.cpu.interleave import accessed_type, base_and_distance
 from anyspv.codegen.cpu.plan import SCRATCH_ALIGNMENT
 from anyspv.codegen.ir import Access, Block, Function, Node, const, expand, verify
 from anyspv.codegen.ir.origins import Origins, find_origins
@@ -30,15 +30,22 @@ class Storage:
         return start
 
 
-def item_address(block: Block, start: Node, size: int) -> Node:
-    """This work-item's element, in an array placed by `Storage.per_item`."""
+def _own_address(block: Block, size: int) -> Node:
+    """This work-item's element, in an array at the very start of the storage."""
+    storage = block.add(
+        "ptradd",
+        "ptr",
+        block.add("primitive", "ptr", attr="scratch"),
+        block.add("primitive", "i64", attr="launch.items_start"),
+    )
+    item = block.add("primitive", "i64", attr="item")
+    return block.add("ptradd", "ptr", storage, block.add("mul", "i64", item, const("i64", size)))
 
-    def primitive(name: str) -> Node:
-        return block.add("primitive", "ptr" if name == "scratch" else "i64", attr=name)
 
-    storage = block.add("ptradd", "ptr", primitive("scratch"), primitive("launch.items_start"))
-    own = block.add("ptradd", "ptr", storage, block.add("mul", "i64", primitive("item"), const("i64", size)))
-    return block.add("ptradd", "ptr", own, block.add("mul", "i64", start, primitive("items")))
+def item_address(block: Block, start: Node, size: int, own: Node | None = None) -> Node:
+    """This work-item's element, in an array placed by `Storage.per_item`. `own` is from `_own_address`."""
+    own = own or _own_address(block, size)
+    return block.add("ptradd", "ptr", own, block.add("mul", "i64", start, block.add("primitive", "i64", attr="items")))
 
 
 def _is_private(node: Node) -> bool:
@@ -78,15 +85,17 @@ def _interleaving_grains(function: Function, origins: Origins) -> dict[Node, int
     return {node: grain for node, grain in grains.items() if node not in unfit and widest[node] <= 2 * grain}
 
 
-def _interleave(block: Block, node: Node, start: int, grain: int) -> Node | None:
+def _interleave(block: Block, node: Node, start: int, grain: int, own: Node) -> Node | None:
     """Write the load or store `node` again, piece by piece. Returns what a load gives."""
-    type_ = accessed_type(node)
+    type_, (base, distance) = accessed_type(node), base_and_distance(node.args[0])
     pieces = [type_] if ir.size_of(type_) == grain else [f"i{8 * grain}"] * (ir.size_of(type_) // grain)
-    notional = block.add("ptrtoint", "i64", node.args[0])
-    addresses = [
-        item_address(block, block.add("add", "i64", notional, const("i64", start - _NOTIONAL_ADDRESS + at)), grain)
-        for at in range(0, ir.size_of(type_), grain)
-    ]
+    places = range(start + distance, start + distance + ir.size_of(type_), grain)
+    if base.op == "variable":
+        starts = [const("i64", at) for at in places]
+    else:
+        notional = block.add("ptrtoint", "i64", base)
+        starts = [block.add("add", "i64", notional, const("i64", at - _NOTIONAL_ADDRESS)) for at in places]
+    addresses = [item_address(block, each, grain, own) for each in starts]
     if node.op == "load":
         parts = [block.add("load", pieces[0], address, attr=Access(grain)) for address in addresses]
         return expand.regroup(block, parts, [type_])[0]
@@ -103,6 +112,7 @@ def place_variables(function: Function) -> Storage:
     prologue, starts = Block(), {}
     replacements: dict[Node, Node] = {}
     scratch = prologue.add("primitive", "ptr", attr="scratch")
+    owns = {grain: _own_address(prologue, grain) for grain in sorted(set(grains.values()))}
     for leaf in function.leaves():
         if leaf.op == "variable":
             storage.alignment = max(storage.alignment, leaf.attr.alignment)
@@ -124,7 +134,7 @@ def place_variables(function: Function) -> Storage:
             variable = next(iter(origins.get(node.args[0], ())), None) if node.op in ("load", "store") else None
             if variable is None or variable not in grains:
                 block.body.append(node)
-            elif loaded := _interleave(block, node, starts[variable], grains[variable]):
+            elif loaded := _interleave(block, node, starts[variable], grains[variable], owns[grains[variable]]):
                 replacements[node] = loaded
     function.blocks[0].body[:0] = prologue.body
     function.substitute(replacements)

@@ -13,7 +13,7 @@ from anyspv.codegen.cpu.space import Space
 from anyspv.codegen.cpu.storage import item_address, place_variables
 from anyspv.codegen.cpu.target import Target
 from anyspv.codegen.cpu.uniformity import Shape, Uniformity, analyse
-from anyspv.codegen.ir import Access, Block, Function, Node, const, verify
+from anyspv.codegen.ir import Access, Block, Function, Node, cfg, const, verify
 from anyspv.codegen.ir.fusing import fuse_products
 from anyspv.codegen.ir.normalise import normalise
 
@@ -91,6 +91,7 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
     split_chosen_loads(function)
     storage = place_variables(function)
     normalise(function)
+    has_loops = bool(cfg.cycles(function.blocks))
     geometries, reason = choosing.choose_geometries(function, space, target, width)
     geometry = geometries[shape]
     reason = "" if geometry.width > 1 else "it ran faster so, when timed" if shape else reason
@@ -145,7 +146,7 @@ def vectorise(function: Function, space: Space, target: Target, width: int | Non
     behind["scalar_regions"] = [node for node in regional if node.op in ir.MEMORY and geometry.width > 1]
     places = {key: {node.place for node in nodes} for key, nodes in behind.items()}
     first_lanes = {slot for slot, shape in slots.items() if not (shape.varying or shape.guarded or plan.scalar_regions)}
-    return Vectorised(space, plan, chosen, slot_starts, first_lanes, state_start, places)
+    return Vectorised(space, plan, chosen, slot_starts, first_lanes, state_start, places, has_loops)
 
 
 def _has_subgroup_operation(region: Function) -> bool:
