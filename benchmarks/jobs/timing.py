@@ -7,7 +7,7 @@ import traceback
 
 import numpy as np
 
-SECONDS, LEAST_RUNS = 0.6, 3
+SECONDS, LEAST_RUNS = 0.3, 3
 
 rng = np.random.default_rng(0)
 _jobs = []

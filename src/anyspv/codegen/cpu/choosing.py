@@ -13,6 +13,7 @@ from anyspv.codegen.ir import Function, Node, cfg
 from anyspv.spirv.types import align_up
 
 WIDE_PENALTY = 1.3  # for each doubling beyond the usual widths, which only the latencies of a loop repay
+ROW_PENALTY = 1.1  # where rows share no loads: a guard or a branch of one row holds up the others
 MOSTLY_FULL = 8  # packs along a dimension, of which the last may have idle rows
 CODE_BUDGET = 1600  # nodes times vectors in flight
 UNROLLED_BUDGET = 640  # accesses that are written out for each lane, times the lanes
@@ -60,7 +61,7 @@ def _estimates(function: Function, space: Space, target: Target) -> dict[Geometr
                 if wide * rows <= min(
                     256 if reuses else max(64, wide), in_flight * target.lanes, max(affordable, target.lanes)
                 ):
-                    waste = _waste(along, wide) * _waste(across, rows)
+                    waste = _waste(along, wide) * _waste(across, rows) * (1 if reuses or rows == 1 else ROW_PENALTY)
                     estimates[Geometry(axes, wide, rows)] = waste * bulk * cost.cycles_of(stretches, wide, rows, target)
     return estimates
 
