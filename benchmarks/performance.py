@@ -9,12 +9,13 @@ import argparse
 import os
 import runpy
 import sys
-import tempfile
 from pathlib import Path
 from statistics import geometric_mean
 from unittest.mock import patch
 
 import numpy as np
+
+from anyspv.server.installing import vendors_folder
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE / "yardstick"))
@@ -25,8 +26,8 @@ COMPUTE_BOUND = ("mandelbrot", "mix_hash", "mri_q", "nbody")
 LAUNCHES = 7
 
 
-def measure(module, case, rounds, cache):
-    """Column -> (seconds to the first result, seconds a launch), each the best of alternating rounds."""
+def measure(module, case, rounds):
+    """Column -> the seconds of a launch, at best in alternating rounds."""
     name = module.stem
     columns = {
         "cpu": ("anyspv:cpu", module, {}),
@@ -34,7 +35,9 @@ def measure(module, case, rounds, cache):
         "pocl": ("pocl", module, {}),
         "O0": ("anyspv:cpu", module.with_suffix(".O0.spv"), {}),
         "llvm23": ("anyspv:cpu", module.with_suffix(".llvm23.spv"), {}),
-        "cached": ("anyspv:cpu", module, {"ANYSPV_CACHE": cache}),
+        "platform": ("anyspv", module, {"OCL_ICD_VENDORS": str(vendors_folder())}),
+        "cpu, AVX2": ("anyspv:cpu", module, {"ANYSPV_PROCESSOR": "avx2"}),
+        "intel, AVX2": ("intel", module, {"CL_CONFIG_CPU_TARGET_ARCH": "core-avx2"}),
     }
     if name in COMPUTE_BOUND:
         columns["one thread"] = ("anyspv:cpu", module, {"ANYSPV_THREADS": "1"})
@@ -44,12 +47,12 @@ def measure(module, case, rounds, cache):
             with patch.dict(os.environ, settings):
                 if isinstance(result := isolated(runner, path, name, case, LAUNCHES), str):
                     sys.exit(f"{name} on {runner}: {result}")
-            results[column].append(result)
-    return {column: tuple(np.min(times, axis=0)) for column, times in results.items()}
+            results[column].append(result[1])
+    return {column: min(times) for column, times in results.items()}
 
 
-def ratio(row, top, bottom, first=False):
-    return row[top][not first] / row[bottom][not first]
+def ratio(row, top, bottom):
+    return row[top] / row[bottom]
 
 
 def print_summary(suites):
@@ -62,6 +65,8 @@ def print_summary(suites):
     print("\n| Ratio | Geometric mean | Worst |\n|---|--:|---|")
     for suite, table in suites.items():
         line(f"Speed against Intel's runtime, {suite}", {n: ratio(r, "intel", "cpu") for n, r in table.items()}, min)
+    avx2 = {n: ratio(r, "intel, AVX2", "cpu, AVX2") for n, r in rows.items()}
+    line("Speed against Intel's runtime, with both held to AVX2", avx2, min)
     faster = {n: min(ratio(r, "intel", "cpu"), ratio(r, "pocl", "cpu")) for n, r in rows.items()}
     line("Speed against the faster of Intel's runtime and PoCL", faster, min)
     for flavour in ("O0", "llvm23"):
@@ -70,9 +75,11 @@ def print_summary(suites):
             {n: ratio(r, flavour, "cpu") for n, r in rows.items()},
             max,
         )
-    for column, what in (("cpu", "cold"), ("cached", "from the disk cache")):
-        times = {n: ratio(r, column, "intel", first=True) for n, r in rows.items()}
-        line(f"Time to the first result, {what}, against Intel's cold", times, max)
+    line(
+        "Time through the OpenCL platform against the Python API",
+        {n: ratio(r, "platform", "cpu") for n, r in rows.items()},
+        max,
+    )
     if scaling := {n: ratio(r, "one thread", "cpu") for n, r in rows.items() if "one thread" in r}:
         line("Speed of all threads against one, compute-bound kernels", scaling, min)
 
@@ -96,25 +103,21 @@ def draw(rows, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kernels", nargs="*")
-    parser.add_argument("--rounds", type=int, default=3, help="at least 2, since the first fills the cache")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
 
     os.environ.update(PYOPENCL_NO_CACHE="1", POCL_KERNEL_CACHE="0", ANYSPV_CACHE="0")
-    print("| Kernel | `cpu` | Intel | PoCL | First: `cpu` | `cpu`, cached | Intel |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Kernel | `cpu` | Intel | PoCL |\n|---|--:|--:|--:|")
     suites = {}
-    with tempfile.TemporaryDirectory() as cache:
-        for suite in SUITES:
-            cases = runpy.run_path(HERE / suite / "cases.py")
-            for source in sorted((HERE / suite).glob("kernels/*.cl")):
-                if (name := source.stem) in (options.kernels or [name]):
-                    row = measure(
-                        source.with_suffix(".spv"), cases[name](np.random.default_rng(7)), options.rounds, cache
-                    )
-                    suites.setdefault(suite, {})[name] = row
-                    cells = [f"{row[column][1] * 1e3:.2f}" for column in ("cpu", "intel", "pocl")]
-                    cells += [f"{row[column][0] * 1e3:.0f}" for column in ("cpu", "cached", "intel")]
-                    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for suite in SUITES:
+        cases = runpy.run_path(HERE / suite / "cases.py")
+        for source in sorted((HERE / suite).glob("kernels/*.cl")):
+            if (name := source.stem) in (options.kernels or [name]):
+                row = measure(source.with_suffix(".spv"), cases[name](np.random.default_rng(7)), options.rounds)
+                suites.setdefault(suite, {})[name] = row
+                cells = [f"{row[column] * 1e3:.2f}" for column in ("cpu", "intel", "pocl")]
+                print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print_summary(suites)
     if options.chart:
         draw({name: row for table in suites.values() for name, row in table.items()}, options.chart)

@@ -31,10 +31,15 @@ unpack arm trixie arm64 python3 libstdc++6 ocl-icd-libopencl1
 
 # anyspv for AArch64. Its clang stays this machine's: only its output matters, and emulation would make it slow.
 site=$dir/arm/site
+mapfile -t needed < <(python - "$project/pyproject.toml" <<'END'
+import sys, tomllib
+with open(sys.argv[1], "rb") as file:
+    print(*(name for name in tomllib.load(file)["project"]["dependencies"] if not name.startswith("ziglang")), sep="\n")
+END
+)
 pip install -qq --no-warn-conflicts --upgrade --target "$site" --only-binary :all: --python-version 3.13 \
   --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 --platform manylinux_2_34_aarch64 \
-  backports.zstd demangle "llvmlite==$(python -c 'import llvmlite; print(llvmlite.__version__)')" numpy platformdirs \
-  rich typer pytest hypothesis mpmath filecheck
+  "${needed[@]}" pytest hypothesis mpmath filecheck
 ln -sfn "$(python -c 'import ziglang; print(ziglang.__path__[0])')" "$site/ziglang"
 wait "$mesa"
 

@@ -2,7 +2,8 @@
 
     python compare.py [--python PYTHON] [--devices cpu opencl:intel opencl:portable] [--only TEXT...] [LIBRARY...]
 
-PYTHON needs pyopencl, mako, tinygrad and dpnp, and the system CLBlast (Debian's libclblast1). Every cache starts empty.
+PYTHON needs pyopencl, mako, tinygrad, dpnp and opencv-python-headless,
+and the system CLBlast (Debian's libclblast1). Every cache starts empty.
 """
 
 import argparse

@@ -45,7 +45,7 @@ def command(
     save: Annotated[str | None, _option("--save", "DIR", "Write each changed buffer to DIR/NAME.npy.")] = None,
     in_place: Annotated[bool, _option("--in-place", None, "Write changed buffers back to their files.")] = False,
     bench: Annotated[bool, _option("--bench", None, "Time it on every device, or on those named.")] = False,
-    tolerance: Annotated[float, typer.Option("--tolerance", min=0, help="For floats, when tuning.")] = 1e-4,
+    tolerance: Annotated[float | None, typer.Option("--tolerance", min=0, help="For floats, when tuning.")] = None,
     checked: Annotated[bool, _option("--checked", None, "Report stray accesses and races (cpu).")] = False,
     time_limit: Annotated[float | None, _option("--time-limit", "SECONDS", "For a --checked launch.")] = None,
     width: Annotated[int | None, _option("--width", "N", "Work-items in each SIMD vector (cpu).")] = None,
@@ -92,7 +92,9 @@ def command(
 
     if tunes:
         with open(os.devnull, "w") as nowhere, _printing_to(nowhere, nowhere.fileno()):
-            measurements = tuning.measure(candidates, partial(attempt, named), tolerance)
+            measurements = tuning.measure(
+                candidates, partial(attempt, named), tuning.TOLERANCE if tolerance is None else tolerance
+            )
         timing.report_tuning(measurements, as_json)
     elif bench:
         with open(os.devnull, "w") as nowhere, _printing_to(nowhere, nowhere.fileno()):
