@@ -156,8 +156,8 @@ static LaunchStatus choose_forms(Launch *launch) {
         }
         Form *rival = rival_of(form, launch);
         if (rival && is_rivals_turn(&rival->contest)) form = rival;
-        if (!rival &&
-            form->spent_ns > form->patience_ns) { // only now is it certain that there is another launch to gain
+        // Only now is it certain that there is another launch to gain.
+        if (!rival && form->spent_ns > form->patience_ns) {
             memcpy(facts, form->lately, 2 * count * sizeof(Word));
             launch->shape = form->plan->shape;
             form->spent_ns = 0;

@@ -55,6 +55,12 @@ def _load(name: str) -> None:
     gc.freeze()  # so that no collection looks at it again
 
 
+def _collect_garbage() -> None:
+    """The young, and the older as often as Python would."""
+    due = [n for n, (count, most) in enumerate(zip(gc.get_count(), gc.get_threshold(), strict=True)) if count > most]
+    gc.collect(max(due, default=0))
+
+
 def _answer(message: bytes) -> bytes:
     from anyspv.server.requests import answer
 
@@ -89,7 +95,7 @@ def serve(host: int = 0, file: int = _SOCKET) -> None:
         while ahead and not was_known and not select.select([channel], [], [], 0)[0]:
             _load(ahead.pop(0))
         if not select.select([channel], [], [], _IDLE_SECONDS)[0]:
-            gc.collect(0)
+            _collect_garbage()
         length, siblings, _, _ = socket.recv_fds(channel, WORD, 1)
         if not length:
             return

@@ -44,8 +44,13 @@ def test_a_kernel_that_could_tell_shapes_apart_keeps_its_own(qualifier, options,
     offered, usual = [], choosing.choose_geometries
     monkeypatch.setenv("ANYSPV_CACHE", "0")
     monkeypatch.setattr(choosing, "choose_geometries", lambda *given: offered.append(usual(*given)) or offered[-1])
-    source = f"kernel void k(global {qualifier} float *a) {{ a[get_global_id(0)] = 1 / (a[get_global_id(0)] + 3); }}"
-    anyspv.build(text=source, options=options)["k"](np.zeros(ITEMS, np.float32), global_size=ITEMS)
+    source = f"""kernel void k(global float *a) {{
+        local {qualifier} float tile[256];
+        tile[get_local_id(0)] = a[get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        a[get_global_id(0)] = 1 / (tile[255 - get_local_id(0)] + 3);
+    }}"""
+    anyspv.build(text=source, options=options)["k"](np.zeros(ITEMS, np.float32), global_size=ITEMS, local_size=256)
     assert (len(offered[0][0]) > 1) == has_rivals
 
 

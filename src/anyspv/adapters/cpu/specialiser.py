@@ -80,12 +80,12 @@ class Specialiser:
         """What to `compile`, if anything, for a ripe form whose recent launches had `facts` in common."""
         if guessing.is_news(self.history, facts):
             return facts, FINAL, 0
-        if (
-            best := guessing.best([*loaded, *self.history], facts)
-        ) and best not in loaded:  # another program had it compiled
+        if not (best := guessing.best([*loaded, *self.history], facts)):
+            return None
+        if best not in loaded:  # another program had it compiled
             return best.offered, best.effort, 0
-        shape = guessing.next_rival(loaded, best) if best and self._can_be_timed(best) else None
-        return None if best is None or shape is None else (best.offered, RIVAL, shape)
+        shape = guessing.next_rival(loaded, best) if self._can_be_timed(best) else None
+        return None if shape is None else (best.offered, RIVAL, shape)
 
     def _can_be_timed(self, form: Made) -> bool:
         """Launches can be compared only if their ranges and integers are the same."""
@@ -95,12 +95,11 @@ class Specialiser:
         """Have later processes start with the shape that has won. Returns whether that is news."""
         if not (best := guessing.best(self.history, facts)) or not self._can_be_timed(best):
             return False
-        if (kept := forms.fetch(key := self._key(best.offered))) and Plan.from_json(
-            kept.details["plan"]
-        ).shape != shape:
-            forms.store(key, self._form(best.offered, RIVAL, shape))
-            return True
-        return False
+        kept = forms.fetch(key := self._key(best.offered))
+        if not kept or Plan.from_json(kept.details["plan"]).shape == shape:
+            return False
+        forms.store(key, self._form(best.offered, RIVAL, shape))
+        return True
 
     def _key(self, facts: Facts) -> tuple[str | bytes, ...]:
         settings = map(repr, (self.options, host_target(), sorted(facts, key=repr)))
@@ -140,9 +139,8 @@ class Specialiser:
         from anyspv.codegen.cpu.compiler import generate, machine_code
 
         started, target, place = time.perf_counter(), host_target(), f"{self.module.source}, {self.signature.name}"
-        text, plan, assumed, *_ = generated = generate(
-            self.code, self.signature, facts, target, self.options.width, shape
-        )
+        generated = generate(self.code, self.signature, facts, target, self.options.width, shape)
+        text, plan, assumed, *_ = generated
         level = _level(effort, lines := text.count("\n"), plan, generated.has_loops)
         code, draft = machine_code(generated, target, place, level=level), level < 2
         seconds = time.perf_counter() - started

@@ -18,6 +18,7 @@ MOSTLY_FULL = 8  # packs along a dimension, of which the last may have idle rows
 CODE_BUDGET = 1600  # nodes times vectors in flight
 UNROLLED_BUDGET = 640  # accesses that are written out for each lane, times the lanes
 MAX_VECTORISED = 20_000  # nodes
+MAX_WIDTH, MAX_PACK = 128, 256
 RIVALRY = 4  # times the best estimate, within which another may turn out faster
 
 _LIBERTIES = frozenset({"fast", "reassoc", "arcp", "afn"})
@@ -42,7 +43,7 @@ def _estimates(function: Function, space: Space, target: Target) -> dict[Geometr
     estimates = {}
     for axes in _orders(space):
         along, across = space.extents[axes[0]], space.extents[axes[1]]
-        for wide in (wide for wide in (4, 8, 16, 32, 64, 128) if wide <= min(in_flight, 8) * target.lanes):
+        for wide in (wide for wide in (4, 8, 16, 32, 64, MAX_WIDTH) if wide <= min(in_flight, 8) * target.lanes):
             if wide < target.lanes and not (along and along < 2 * target.lanes):
                 continue  # part of a register only pays where it fits the range better
             shapes = analyse(function, Geometry(axes, wide, 2 if across != 1 else 1), space.limits)
@@ -59,7 +60,7 @@ def _estimates(function: Function, space: Space, target: Target) -> dict[Geometr
                 if across and across % rows and across < MOSTLY_FULL * rows:
                     continue  # with an idle row, most accesses go lane by lane
                 if wide * rows <= min(
-                    256 if reuses else max(64, wide), in_flight * target.lanes, max(affordable, target.lanes)
+                    MAX_PACK if reuses else max(64, wide), in_flight * target.lanes, max(affordable, target.lanes)
                 ):
                     waste = _waste(along, wide) * _waste(across, rows) * (1 if reuses or rows == 1 else ROW_PENALTY)
                     estimates[Geometry(axes, wide, rows)] = waste * bulk * cost.cycles_of(stretches, wide, rows, target)
@@ -67,8 +68,8 @@ def _estimates(function: Function, space: Space, target: Target) -> dict[Geometr
 
 
 def _may_tell_shapes_apart(node: Node) -> bool:
-    """LLVM takes other liberties in vectors, and volatile accesses may count on neighbours running in step."""
-    is_watching = node.op in ("load", "store") and (node.attr.volatile or node.attr.contended)
+    """LLVM takes other liberties in vectors, and a volatile load may count on neighbours running in step."""
+    is_watching = node.op == "load" and (node.attr.volatile or node.attr.contended)
     return is_watching or not node.flags.isdisjoint(_LIBERTIES)
 
 
@@ -102,5 +103,9 @@ def choose_geometries(
         return [Geometry(axes, 1, 1)], f"it has over {MAX_VECTORISED:,} operations"
     estimates = _estimates(function, space, target)
     best = min(estimates, key=estimates.__getitem__)
+    # A hot kernel can afford more code than was estimated.
+    wider, along = best._replace(width=2 * best.width), space.extents[best.axes[0]]
+    if 2 < wider.width <= min(MAX_WIDTH, along or MAX_WIDTH) and wider.width * wider.rows <= MAX_PACK:
+        estimates.setdefault(wider, estimates[best])
     rivals = [] if any(map(_may_tell_shapes_apart, function.nodes())) else _rivals(estimates, best)
     return [best, *rivals], "its scattered or serial operations would make vectors slower"
