@@ -12,7 +12,7 @@ entry:
 
 ; CHECK: Storage(local_bytes=384, item_bytes=40,
 ; CHECK: [[SCRATCH:%[0-9]+]] = primitive scratch
-; CHECK-NEXT: [[TILE:%[0-9]+]] = ptradd ptr [[SCRATCH]], 128
 ; CHECK: [[ITEM:%[0-9]+]] = primitive item i64
 ; CHECK-NEXT: mul i64 [[ITEM]], 4
+; CHECK: [[TILE:%[0-9]+]] = ptradd ptr [[SCRATCH]], 128
 ; CHECK: store align 4 [[TILE]],
