@@ -12,6 +12,7 @@ from anyspv.codegen.abi.fields import argument_fields
 from anyspv.codegen.entry import ENTRY_SYMBOL, define_entry
 from anyspv.codegen.ir import Function, Node
 from anyspv.codegen.ir.reader.function import read_function
+from anyspv.codegen.volatiles import release_indices
 from anyspv.llvm.defining import Primitives, define_primitives
 from anyspv.llvm.ir import model as ll
 from anyspv.llvm.ir.parser import parse
@@ -49,6 +50,13 @@ def optimise(module: Any, machine: Any, level: int = 2, unroll: bool = True, rej
     passes.detach()
 
 
+def _simplified(whole: ll.Module) -> ll.Module:
+    with llvm.create_context() as context, llvm.parse_assembly(module_text(whole), context) as module:
+        module.verify()
+        optimise(module, _neutral_machine())
+        return parse(str(module))
+
+
 @on_deep_stack
 def to_kernel_ir(
     translated: ll.Module,
@@ -71,9 +79,8 @@ def to_kernel_ir(
     kernel.flags, kernel.attributes = ["internal"], f"alwaysinline {kernel.attributes}"
     # LLVM inlines in this order. With callees first, it would copy the end of a chain of calls once for each link.
     whole.functions = dict(reversed(whole.functions.items()))
-    with llvm.create_context() as context, llvm.parse_assembly(module_text(whole), context) as module:
-        module.verify()
-        optimise(module, _neutral_machine())
-        simplified = parse(str(module))
+    simplified = _simplified(whole)
+    if release_indices(simplified.functions[ENTRY_SYMBOL]):
+        simplified = _simplified(simplified)
     parameters = [Node("param", field.type, attr=field.offset) for field in argument_fields(signature)]
     return read_function(simplified, ENTRY_SYMBOL, parameters)

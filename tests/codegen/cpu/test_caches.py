@@ -139,3 +139,42 @@ def test_the_sine_and_cosine_of_one_angle(type_):
 
     for found, function in ((c, np.cos), (s, np.sin)):
         np.testing.assert_array_max_ulp(found, function(angles.astype("f8")).astype(angles.dtype), 4)
+
+
+# The index passes the end of its type between two rows of a pack, or between two lanes.
+WRAPPING = """kernel void k(global int *out, global const int *table, global const uint *start) {
+    uint x = get_global_id(0), y = get_global_id(1);
+    out[y * 32 + x] = table[(ulong)((long)(TYPE)(*start + y * ROW + x * LANE) + (1L << 33)) % 1021];
+}"""
+
+
+@every_instruction_set
+@pytest.mark.parametrize(("row", "lane"), [(100, 1), (-100, 1), (100, -1), (100, 0), (900_000_000, 1)])
+@pytest.mark.parametrize(("type_", "dtype", "end"), [("int", "i4", 1 << 31), ("uint", "u4", 1 << 32)])
+def test_an_index_that_wraps_between_rows(bits, row, lane, type_, dtype, end):
+    table, out, (y, x) = rng.integers(0, 1 << 20, 1021, "i4"), np.zeros((16, 32), "i4"), np.mgrid[:16, :32]
+    source = f"#define TYPE {type_}\n#define ROW ({row})\n#define LANE ({lane})\n{WRAPPING}"
+    with shaped(bits, ((0, 1, 2), 8, 4), assume="everything"):
+        (kernel,) = anyspv.build(text=source).values()
+        for start in end + np.array([-250, 250, -305, 5]):
+            kernel(out, table, np.array([start]).astype("u4"), global_size=(32, 16))
+            index = (start + y * row + x * lane).astype(dtype).astype("i8")
+            np.testing.assert_array_equal(out, table[(index + (1 << 33)) % 1021])
+
+
+@pytest.mark.parametrize(
+    ("statement", "gathers"),
+    [
+        ("volatile int i = get_global_id(0);", 0),
+        ("volatile int i = 0; i += get_global_id(0);", 1),
+        ("volatile int bits = as_int(get_global_id(0) * 1.0f); int i = as_float(bits);", 1),
+    ],
+)
+def test_only_an_index_is_taken_out_of_a_volatile_variable(statement, gathers):
+    source = f"kernel void k(global int *out) {{ {statement} out[i] = get_global_id(0); }}"
+    out = np.zeros(256, "i4")
+
+    report = launched(source, out, bits=256, geometry=((0, 1, 2), 8, 1), global_size=256)
+
+    assert report["gathers"] == gathers
+    np.testing.assert_array_equal(out, np.arange(256))

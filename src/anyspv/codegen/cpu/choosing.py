@@ -90,6 +90,16 @@ def _rivals(estimates: Mapping[Geometry, float], best: Geometry) -> list[Geometr
     return [geometry for geometry in kinds.values() if geometry != best]
 
 
+def _doubled(geometry: Geometry, space: Space) -> Geometry:
+    """If there is room. A hot kernel can afford more code than was estimated."""
+    (axes, width, rows), extents = geometry, space.extents
+    if width == 1 or 2 * width * rows > MAX_PACK:
+        return geometry
+    if 2 * width <= min(MAX_WIDTH, extents[axes[0]] or MAX_WIDTH):
+        return Geometry(axes, 2 * width, rows)
+    return Geometry(axes, width, 2 * rows) if rows > 1 and (extents[axes[1]] or 1) % (2 * rows) == 0 else geometry
+
+
 def choose_geometries(
     function: Function, space: Space, target: Target, width: int | None
 ) -> tuple[list[Geometry], str]:
@@ -103,9 +113,6 @@ def choose_geometries(
         return [Geometry(axes, 1, 1)], f"it has over {MAX_VECTORISED:,} operations"
     estimates = _estimates(function, space, target)
     best = min(estimates, key=estimates.__getitem__)
-    # A hot kernel can afford more code than was estimated.
-    wider, along = best._replace(width=2 * best.width), space.extents[best.axes[0]]
-    if 2 < wider.width <= min(MAX_WIDTH, along or MAX_WIDTH) and wider.width * wider.rows <= MAX_PACK:
-        estimates.setdefault(wider, estimates[best])
+    estimates.setdefault(_doubled(best, space), estimates[best])
     rivals = [] if any(map(_may_tell_shapes_apart, function.nodes())) else _rivals(estimates, best)
     return [best, *rivals], "its scattered or serial operations would make vectors slower"

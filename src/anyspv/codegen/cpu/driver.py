@@ -26,6 +26,7 @@ from anyspv.llvm.ir.constants import byte_array, constant
 from anyspv.llvm.ir.model import Value, Variable
 from anyspv.llvm.ir.printer import module_text
 from anyspv.spirv.signature import Signature
+from anyspv.spirv.types import align_up
 
 _LAUNCH, _SCRATCH = Value("ptr", "%launch"), Value("ptr", "%scratch")
 _ZERO = constant("i64", 0)
@@ -108,12 +109,24 @@ class _Driver:
         index = out.fold("add", [index, first_row, constant("i64", row)])
         return out.binary("add", out.binary("mul", index, self.padded(axes[0], width)), lane)
 
+    def item_step(self) -> int | None:
+        """How far `item` moves from row to row, if that is known."""
+        axes, width, _ = self.plan.geometry
+        if self.plan.regions == 1:
+            return width
+        extent = self.space.extents[axes[0]]
+        return align_up(extent, width) if extent and self.space.grouped else None
+
     def item_array(self, start: int) -> Value:
         storage = self.out.offset(_SCRATCH, self.word("items_start"))
         return self.out.offset(storage, self.out.binary("mul", self.items(), start))
 
     def slot_address(self, slot: Node, row: int) -> Value:
-        return self.out.element(stored_type(slot.type), self.item_array(self.kernel.slot_starts[slot]), self.item(row))
+        stored, step = stored_type(slot.type), self.item_step()
+        address = self.out.element(
+            stored, self.item_array(self.kernel.slot_starts[slot]), self.item(0 if step else row)
+        )
+        return self.out.element(stored, address, step * row) if step and row else address
 
     def primitive(self, name: str, row: int) -> Value:
         kind, _, rest = name.partition(".")
@@ -134,6 +147,8 @@ class _Driver:
 
     def write_primitive(self, pack: Pack, node: Node) -> None:
         pack.scalars[node] = [self.primitive(node.attr, row) for row in pack.rows_of(node)]
+        if pack.shapes[node].by_row and (step := self.item_step() if node.attr == "item" else 1):
+            pack.row_steps[node] = step
 
     def write_save(self, pack: Pack, node: Node) -> None:
         slot, (value,), stored = node.attr, node.args, stored_type(node.attr.type)

@@ -6,6 +6,7 @@ from anyspv.codegen import ir
 from anyspv.codegen.cpu.bounds import arithmetic_op
 from anyspv.codegen.cpu.operations import operate
 from anyspv.codegen.cpu.pack import Pack
+from anyspv.codegen.cpu.rows import note_step, span_to_test
 from anyspv.codegen.cpu.strides import Check, is_signed
 from anyspv.codegen.ir import Node
 from anyspv.llvm.ir.constants import TRUE
@@ -25,6 +26,10 @@ def _room(pack: Pack, first: Value, span: int, signed: bool) -> Value:
 
 
 def _no_wrap(pack: Pack, node: Node, row: int, result: Value) -> Value:
+    if down := span_to_test(pack, node):  # the pack's corners, which gives every row the same test
+        first, across = pack.scalar(node.args[0], 0), _span(pack, node.args[0])
+        extremes = (pick(down, 0) + pick(across, 0) for pick in (min, max))
+        return pack.out.all_of(_room(pack, first, span, is_signed(node)) for span in extremes)
     return pack.out.all_of(_room(pack, pack.scalar(arg, row), _span(pack, arg), is_signed(node)) for arg in node.args)
 
 
@@ -69,7 +74,12 @@ def write_strided(pack: Pack, node: Node) -> None:
     shape, check, rows = pack.shapes[node], pack.shapes.checks.get(node), pack.rows_of(node)
     exact = not shape.by_row and not any(pack.shapes[arg].by_lane for arg in node.args)
     op = node.op if exact or node.op == "intrinsic" else arithmetic_op(node)
-    firsts = [operate(pack.out, node, [pack.scalar(arg, row) for arg in node.args], 0, op, exact) for row in rows]
+    step, firsts = note_step(pack, node), list[Value]()
+    for row in rows:
+        if row and step is not None:
+            firsts.append(pack.moved(firsts[0], ir.signed(step * row, ir.bits(node.type))))
+        else:
+            firsts.append(operate(pack.out, node, [pack.scalar(arg, row) for arg in node.args], 0, op, exact))
     pack.scalars[node] = firsts
     if shape.guarded:
         own = [_TESTS[check](pack, node, row, firsts[row]) if check else TRUE for row in rows]

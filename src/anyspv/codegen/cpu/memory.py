@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from anyspv.codegen import ir
+from anyspv.codegen.cpu.caches import BYTES_AHEAD
 from anyspv.codegen.cpu.gathers import (
     addresses_of,
     gather_record,
@@ -187,7 +188,10 @@ def _prefetch(pack: Pack, node: Node) -> None:
         if (stride := pack.shapes[address].stride) is None:
             places = out.split(out.offset(pack.vector(address, row), ahead))
         else:
-            lines = range(0, max(stride * pack.width, 1), max(stride, LINE_BYTES))
+            lines = [*range(0, max(stride * pack.width, 1), max(stride, LINE_BYTES))]
+            # NumPy's arrays start within a line, and off a stream no other pack fetches the one that this ends in.
+            if ahead != BYTES_AHEAD and 0 < stride < LINE_BYTES and (last := stride * (pack.width - 1)):
+                lines.append(last)
             places = [out.offset(pack.scalar(address, row), ahead + at) for at in lines]
         for place in places:
             out.call("void", "@llvm.prefetch.p0", [place, *_TO_READ_SOON])

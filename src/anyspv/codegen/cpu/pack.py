@@ -49,6 +49,7 @@ class Pack:
         self.all_set = out.splat(constant("i1" if target.has_mask_registers else "i32", -1), self.width)
         self.scalars: dict[Node, Parts] = {}
         self.vectors: dict[Node, Parts] = {}
+        self.row_steps: dict[Node, int] = {}  # of scalars, where rows.py finds one
         self.guards: dict[Node, Parts] = {}  # whether a guarded stride holds
         self.offsets: dict[Node, Parts] = {}  # of lanes from the scalar, for a guarded value that cannot be recomputed
 
