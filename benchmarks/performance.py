@@ -35,7 +35,7 @@ def measure(module, case, rounds):
         "pocl": ("pocl", module, {}),
         "O0": ("anyspv:cpu", module.with_suffix(".O0.spv"), {}),
         "llvm23": ("anyspv:cpu", module.with_suffix(".llvm23.spv"), {}),
-        "platform": ("anyspv", module, {"OCL_ICD_VENDORS": str(vendors_folder())}),
+        "platform": ("platform", module, {"OCL_ICD_VENDORS": str(vendors_folder())}),
         "cpu, AVX2": ("anyspv:cpu", module, {"ANYSPV_PROCESSOR": "avx2"}),
         "intel, AVX2": ("intel", module, {"CL_CONFIG_CPU_TARGET_ARCH": "core-avx2"}),
     }

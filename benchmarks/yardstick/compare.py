@@ -22,7 +22,7 @@ from statistics import geometric_mean
 import numpy as np
 from case import Scratch
 
-PLATFORM_NAMES = {"pocl": "portable computing language"}
+PLATFORM_NAMES = {"pocl": "portable computing language", "platform": "anyspv"}
 
 
 def on_anyspv(device_name, module, name, case):

@@ -3,11 +3,12 @@
 The figures are rough ones for a recent out-of-order core. They need only rank the choices.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log2, prod
 from typing import NamedTuple
 
 from anyspv.codegen import ir
+from anyspv.codegen.cpu.caches import FAR_BYTES
 from anyspv.codegen.cpu.counting import steps_in, trips_of
 from anyspv.codegen.cpu.interleave import WORD_BYTES, Record, accessed_type, find_records
 from anyspv.codegen.cpu.regions import is_barrier
@@ -21,7 +22,8 @@ TRIPS = 16  # assumed for a loop whose count is not known
 MAX_DEPTH = 4  # of the loops that count
 SCALAR, VECTOR, GATHERED_LANE, SERIAL_LANE, SPILL, PACK_OVERHEAD = 0.25, 0.4, 1.3, 3.0, 0.3, 3.0
 CODE_GROWTH = 0.02  # for each doubling: more vectors in flight must pay for their compile time
-SCATTERED_LANE, CHASED_LOAD = 3.5, 60.0
+SCATTERED_LANE, EVICTED_LINE, CHASED_LOAD = 3.5, 6.0, 60.0
+CACHE_WAYS = 8
 RECORD_ACCESS = 1.5  # gathers, for all the fields that each lane takes at once
 MAX_CYCLES = 16  # of a loop's phis that are followed
 REORDER_WINDOW = 120  # nodes
@@ -107,12 +109,15 @@ def _needs_every_lane(access: Node, record: Record | None, shapes: Uniformity, t
     return bool(stride) and not (is_dense and target.has_masked_access(size, shapes.geometry.width))
 
 
-def _scalar_penalty(node: Node, shapes: Uniformity, in_loop: bool) -> float:
+def _scalar_penalty(node: Node, shapes: Uniformity, steps: Mapping[Node, int | None], trips: int) -> float:
+    """`steps` and `trips` are those of its loop, if any."""
     if node.op in ("atomicrmw", "cmpxchg", "asm"):
         return SERIAL_LANE / 2
     # Neighbouring work-items share this cache line, but one that loops alone has moved on before the next needs it.
     shares_line = node.op in ("load", "store") and 0 < abs(shapes[node.args[0]].stride or 0) <= 16
-    return 1.0 if shares_line and in_loop else 0.0
+    if not shares_line or not steps:
+        return 0.0
+    return EVICTED_LINE if trips > CACHE_WAYS and abs(steps.get(node.args[0]) or 0) >= FAR_BYTES else 1.0
 
 
 def _peak_registers(nodes: Sequence[Node], shapes: Uniformity, target: Target) -> _Demand:
@@ -174,12 +179,6 @@ def _usual_blocks(function: Function) -> list[Block]:
     return [block for block in function.blocks if not block.rare or block in ends]
 
 
-def _trips(function: Function, loop: cfg.Loop, own: Sequence[Block]) -> int:
-    if loop.depth > MAX_DEPTH:
-        return 1
-    return trips_of(loop, own, steps_in(loop, [block for block in function.blocks if block in loop.blocks])) or TRIPS
-
-
 def stretches_of(
     function: Function, shapes: Uniformity, target: Target, extent: int | None = None
 ) -> Iterator[_Stretch]:
@@ -192,15 +191,18 @@ def stretches_of(
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in _usual_blocks(function):
         members.setdefault(loops.get(block), []).append(block)
-    trips = {loop: _trips(function, loop, blocks) for loop, blocks in members.items() if loop}
+    counted = (loop for loop in members if loop and loop.depth <= MAX_DEPTH)
+    steps = {loop: steps_in(loop, [block for block in function.blocks if block in loop.blocks]) for loop in counted}
+    trips = {loop: trips_of(loop, members[loop], steps[loop]) or TRIPS for loop in steps}
     for loop, blocks in members.items():
+        motion = (steps[loop], trips[loop]) if loop and loop in steps else ({}, 1)
         nodes = [node for block in blocks for node in block.nodes()]
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
         records = {node: each for block in blocks for each in find_records(shapes, block) for node in each.fields}
         for node in nodes:
             alone = _slow_cost(node) or (0 if node.op == "phi" else VECTOR if node.type in ir.FLOAT_BITS else SCALAR)
             together = min(node.lanes, max(1, target.vector_bits // _widest_bits(node)))  # LLVM rejoins short vectors
-            scalar_work += (alone + _scalar_penalty(node, shapes, in_loop=loop is not None)) / together
+            scalar_work += (alone + _scalar_penalty(node, shapes, *motion)) / together
             involved = [shapes[node]] if node.type != "void" else [shapes[arg] for arg in node.args]
             by_row = any(shape.by_row for shape in involved)
             if any(shape.by_lane if node.type == "void" else shape.varying for shape in involved):
