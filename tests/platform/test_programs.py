@@ -245,3 +245,13 @@ def test_kernels_compile_side_by_side_and_run_in_order():
         assert len(_servers()) == 4
         host.kill()
     _wait_until(lambda: not _servers())
+
+
+@pytest.mark.parametrize("size", [4, 532, 1 << 16])
+def test_small_new_memory_holds_zeros(queue, size):
+    for _ in range(20):  # the heap gives back what was just freed
+        buffer, found = cl.Buffer(queue.context, 0, size), np.ones(size, np.uint8)
+        cl.enqueue_copy(queue, found, buffer)
+        assert not found.any()
+        cl.enqueue_copy(queue, buffer, found + 1)
+        buffer.release()

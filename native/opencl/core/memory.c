@@ -19,6 +19,8 @@ enum {
     // Programs make and release large temporaries, and fresh pages cost more than most kernels.
     MAX_SPARES = 16,
     MAX_SPARE_BYTES = 512 << 20,
+    // GPUs hand out zeros, and programs count on that for their counters and flags.
+    MAX_CLEARED_BYTES = 64 << 10,
 };
 
 static Block spares[MAX_SPARES]; // the oldest first
@@ -64,6 +66,7 @@ Block block_allocate(size_t bytes, size_t alignment) {
     Block block = {0};
     if (bytes < HUGE_PAGE) {
         if (!posix_memalign(&block.base, alignment, align_up(bytes + 1, MEMORY_ALIGNMENT))) block.start = block.base;
+        if (block.start && bytes <= MAX_CLEARED_BYTES) memset(block.start, 0, bytes);
         return block;
     }
     block.room = align_up(bytes + align_up((size_t)STAGGER * STAGGERS, alignment), HUGE_PAGE) + HUGE_PAGE;
