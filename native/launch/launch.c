@@ -18,6 +18,7 @@ struct Form {
     Form *holder;    // that a rival is timed against
     Contest contest;
     Word patience_ns, spent_ns; // the running after which it is ripe, and that since it last was
+    Word few_ns;                // the part of that in launches of few work-items
     Word lately[];              // the facts of the first of those launches, then whether each held for them all
 };
 
@@ -159,8 +160,10 @@ static LaunchStatus choose_forms(Launch *launch) {
         // Only now is it certain that there is another launch to gain.
         if (!rival && form->spent_ns > form->patience_ns) {
             memcpy(facts, form->lately, 2 * count * sizeof(Word));
+            // As at the top of a tree of merges, the smallest launches may be the longest.
+            if (2 * form->few_ns > form->spent_ns) facts[FACT_FEW] = facts[count + FACT_FEW] = true;
             launch->shape = form->plan->shape;
-            form->spent_ns = 0;
+            form->spent_ns = form->few_ns = 0;
             form->patience_ns *= 2; // so that compiling takes an ever smaller share
             return LAUNCH_RIPE;
         }
@@ -228,6 +231,7 @@ static void note(Launch *launch, Word nanoseconds) {
         form->lately[n] = launch->facts[n];
     }
     form->spent_ns += form->last_ns = nanoseconds;
+    if (launch->facts[FACT_FEW]) form->few_ns += nanoseconds;
     judge(launch->launcher, form);
     launch->nanoseconds += nanoseconds;
     launch->latest = form->plan->number;

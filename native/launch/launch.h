@@ -24,6 +24,7 @@ enum {
     RANGE_WORDS = 16,
     FACT_SMALL = RANGE_WORDS,
     FACT_UNIFORM,
+    FACT_FEW, // too few work-items to fill a pack
     FACT_DISJOINT,
     FACT_INTEGERS,
 };

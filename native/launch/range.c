@@ -5,6 +5,7 @@
 enum {
     USUAL_GROUP_SIZE = 256, // GPU kernels seldom expect more
     VECTOR_ITEMS = 16,
+    FEW_ITEMS = 8,
     TILE_ITEMS = 1024,
     SHARED_TILE_ITEMS = 16384,
     TILE_ROWS = 32,
@@ -29,6 +30,8 @@ void choose_local_size(Range *range) {
     }
 }
 
+static Word product(const Word *three) { return three[0] * three[1] * three[2]; }
+
 // Along each dimension a part has all the whole work-groups or, if that bit of its number is set, the smaller last one.
 bool range_facts(const Range *given, Word part, Word *facts) {
     Range range = *given;
@@ -47,10 +50,9 @@ bool range_facts(const Range *given, Word part, Word *facts) {
         facts[FACT_SMALL] &= size + range.offset[d] <= SMALL_RANGE;
         facts[FACT_UNIFORM] &= !rest;
     }
+    facts[FACT_FEW] = product(range.size) <= FEW_ITEMS;
     return true;
 }
-
-static Word product(const Word *three) { return three[0] * three[1] * three[2]; }
 
 static void count_groups(Record *record) {
     for (int d = 0; d < 3; d++) {

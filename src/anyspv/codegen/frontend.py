@@ -32,14 +32,11 @@ def _neutral_machine() -> Any:
     return llvm.Target.from_triple("spirv64-unknown-unknown").create_target_machine()
 
 
-def optimise(module: Any, machine: Any, level: int = 2, unroll: bool = True, rejoins: bool = False) -> None:
-    """Run LLVM's pipeline. Level 1 only tidies up, in an eighth of the time.
-
-    It vectorises nothing, unless it `rejoins` scalars into the short vectors that the kernel had.
-    """
+def optimise(module: Any, machine: Any, level: int = 2, unroll: bool = True, vectorisers: Collection[str] = ()) -> None:
+    """Run LLVM's pipeline. Level 1 only tidies up, in an eighth of the time. `vectorisers` are "slp" and "loops"."""
     tuning = llvm.create_pipeline_tuning_options(speed_level=level)
-    tuning.loop_vectorization = tuning.loop_interleaving = False
-    tuning.loop_unrolling, tuning.slp_vectorization = unroll, rejoins
+    tuning.loop_vectorization = tuning.loop_interleaving = "loops" in vectorisers
+    tuning.loop_unrolling, tuning.slp_vectorization = unroll, "slp" in vectorisers
     builder = llvm.create_pass_builder(machine, tuning)
     passes = llvm.create_new_module_pass_manager() if level == 1 else builder.getModulePassManager()
     for name in _TIDYING if level == 1 else ():

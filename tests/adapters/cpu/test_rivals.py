@@ -1,12 +1,14 @@
 """A hot kernel is timed in other shapes, and its results do not show which ran."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
-from support.cpu import shaped
+from support.cpu import INSTRUCTION_SETS, shaped
 
 import anyspv
 from anyspv.adapters.cpu import specialiser
-from anyspv.codegen.cpu import choosing
+from anyspv.codegen.cpu import choosing, compiler
 from anyspv.codegen.cpu.plan import Geometry
 
 # A chain of dependent steps, so that each further lane is as good as free.
@@ -66,3 +68,42 @@ def test_products_fuse_alike_in_every_shape():
             anyspv.build(text=source)["k"](out := np.zeros_like(a), a, ITEMS - 9, global_size=ITEMS)
         results.add(out.tobytes())
     assert len(results) == 1
+
+
+STEPS = """kernel void k(global uint *out, int steps) {
+    uint x = out[get_global_id(0)];
+    for (int n = 0; n < steps; n++) x = (x ^ x >> 7) * 2654435761u;
+    out[get_global_id(0)] = x;
+}"""
+
+
+def test_a_few_long_work_items_are_not_left_in_one_pack(monkeypatch):
+    monkeypatch.setenv("ANYSPV_CACHE", "0")
+    run, out = anyspv.build(text=STEPS)["k"], np.arange(256, dtype=np.uint32)
+    for n in range(40):
+        run(out, 1, global_size=256 - n)
+        many = run.report["width"]
+        run(out, 5_000_000 + n, global_size=2 + n % 3)
+        if run.report["width"] == 1:
+            break
+    run(out, 1, global_size=200)
+    assert (many > 1, n < 39, run.report["width"] > 1) == (True, True, True)
+
+
+@pytest.mark.parametrize("bits", INSTRUCTION_SETS)
+def test_the_loop_of_a_lone_work_item_is_vectorised_but_keeps_its_order(bits, monkeypatch):
+    monkeypatch.setenv("ANYSPV_CACHE", "0")
+    source = """kernel void k(global float *out, global const float *in, global int *counts, int n) {
+        float sum = 0;
+        for (int i = 0; i < n; i++) sum += in[i];
+        for (int i = 1; i < n; i++) out[i] = in[i] * 3;
+        for (int i = 1; i < n; i++) counts[i] += counts[i - 1];
+        out[0] = sum;
+    }"""
+    given, out, counts = np.random.default_rng(0).random(1003, "f4"), np.zeros(1003, "f4"), np.ones(1003, "i4")
+    with shaped(bits), patch.object(compiler, "finish", wraps=compiler.finish) as finish:
+        anyspv.build(text=source, width=1)["k"](out, given, counts, 1003, global_size=1)
+    assert out.tolist() == [given.cumsum()[-1], *(given[1:] * 3)]
+    np.testing.assert_array_equal(counts, np.arange(1, 1004))
+    text, target, _, *rest = finish.call_args.args
+    assert b"mulps" in compiler.finish(text, target, "assembly", *rest)

@@ -312,3 +312,15 @@ def test_a_tile_whose_rows_end_within_packs(type_, dtype, lanes, index, geometry
     expected[:, :21] = values[:, :21]
     expected[divmod(40, 21)] = 0
     np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize(("pattern", "gathers"), [(1023, 0), (0x32F, 0), (0x3F0, 0), (0x3F7, 1)])
+def test_an_index_with_bits_flipped(pattern, gathers):
+    source = (
+        f"kernel void k(global int *out, global int *in) {{ uint i = get_global_id(0); out[i] = in[i ^ {pattern}]; }}"
+    )
+    out, table = np.zeros(1024, np.int32), np.arange(1024, dtype=np.int32)
+    with shaped(geometry=((0, 1, 2), 16, 1), assume="everything"):
+        (run := anyspv.build(text=source)["k"])(out, table, global_size=1024)
+    np.testing.assert_array_equal(out, table ^ pattern)
+    assert run.report["gathers"] == gathers

@@ -13,8 +13,8 @@ from anyspv.spirv.constants import to_signed
 from anyspv.spirv.signature import Signature
 from anyspv.spirv.types import align_up
 
-FLAGS = ("small", "uniform", "disjoint")
-RANGE_FACTS = (*RANGE_WORDS, *FLAGS[:2])
+FLAGS = ("small", "uniform", "few", "disjoint")
+RANGE_FACTS = (*RANGE_WORDS, *FLAGS[:-1])
 NEVER_SECONDS = 1e9  # as the time after which a form is worth compiling again
 
 _SPARE_STACK_BYTES = 128 << 10  # for the C library and signal handlers

@@ -109,6 +109,8 @@ def choose_geometries(
         return [Geometry(axes, fixed, 1)], "width 1 was asked for"
     if all(extent == 1 for extent in space.extents):
         return [Geometry(axes, 1, 1)], f"the {'work-group' if space.grouped else 'range'} has one work-item"
+    if "few" in space.facts and not all(space.extents):
+        return [Geometry(axes, 1, 1)], "its few work-items are better shared among threads"
     if function.size > MAX_VECTORISED:
         return [Geometry(axes, 1, 1)], f"it has over {MAX_VECTORISED:,} operations"
     estimates = _estimates(function, space, target)

@@ -1,6 +1,7 @@
 """From a translated kernel to machine code for a CPU."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from anyspv.codegen import ir
@@ -81,6 +82,8 @@ def vectorised(
     if function.size > MAX_OPERATIONS:
         cause = f"with its calls inlined and its vectors split it has over {MAX_OPERATIONS:,} operations"
         raise UnsupportedError(cause, place=signature.name, remedy="turn repeated code into a loop")
+    if space.grouped or width or not cfg.cycles(function.blocks):  # the same code then serves more work-items
+        space = replace(space, facts={key: value for key, value in space.facts.items() if key != "few"})
     return vectorise(function, space, target, width, shape)
 
 
@@ -95,7 +98,11 @@ def generate(
 
 def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:
     """LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
-    arguments = code.text, target, output, level, code.plan.scalar_regions > 0
+    # In scalar code LLVM rejoins the kernel's short vectors, and vectorises its loops: those written for CPUs are long.
+    vectorisers = ["slp"] * (code.plan.scalar_regions > 0) + ["loops"] * (
+        code.has_loops and code.plan.geometry.width == 1
+    )
+    arguments = code.text, target, output, level, vectorisers
     if code.has_assembly or (level == 2 and code.text.count("\n") > LINES_WORTH_A_PROCESS):
         return finish_apart(*arguments, place)
     return finish(*arguments)

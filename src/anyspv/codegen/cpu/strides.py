@@ -94,9 +94,12 @@ def _remainder(of: Operands) -> Step | None:
 def _bitwise(of: Operands) -> Step | None:
     if of.node.op == "xor" and of.constant == -1:
         return Step(-of.strides[0])
-    if of.constant is not None and of.node.op != "and" and (stride := of.strides[0]) > 1 and not stride & stride - 1:
-        is_untouched = not of.constant & stride * (of.width - 1) and of.stays_within(stride * of.width)
-        return Step(stride) if is_untouched else None
+    if of.constant is not None and of.node.op != "and" and (stride := of.strides[0]) > 0 and not stride & stride - 1:
+        touched = of.constant & of.span if of.stays_within(stride * of.width) else None
+        if touched == of.span and of.node.op == "xor":  # as LLVM writes `n - 1 - i` where n is a power of two
+            return Step(-stride)
+        if stride > 1:
+            return Step(stride) if touched == 0 else None
     if sorted(of.strides) != [0, 1]:
         return None
     low_bits = of.width - 1

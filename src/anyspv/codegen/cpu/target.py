@@ -15,8 +15,11 @@ from anyspv.errors import ArgumentError
 # it stores the source instead, stray upper bits and all. Those bits then turn on lanes that do not exist.
 SMALLEST_MASKED_BYTES = 16
 LINE_BYTES = 64
-# This second scheduling takes time quadratic in a block's length, and a core that runs out of order gains nothing.
-LLVM_OPTIONS = ("--disable-post-ra",)
+LLVM_OPTIONS = (
+    # This second scheduling takes time quadratic in a block's length, and a core that runs out of order gains nothing.
+    "--disable-post-ra",
+    "--enable-if-conversion=false",  # or the loop vectoriser would make masked accesses, however small
+)
 
 
 @dataclass(frozen=True)
