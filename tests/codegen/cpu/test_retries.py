@@ -7,7 +7,14 @@ import anyspv
 from anyspv.codegen.cpu import compiler, retries
 
 FIRST = "uint seen = *at, old;"
+TRY = "old = seen; seen = atomic_cmpxchg(at, old, NEW); if (seen == old) goto done;"
 LOOPS = {
+    "unrolled": (f"{FIRST} {TRY} {TRY} for (;;) {{ {TRY} }} done:;", True),
+    "once": (f"{FIRST} {TRY} old = 0; tries[i] = 1; done:;", True),
+    "counts before it reads": (
+        "uint old; do { ++tries[i]; old = *at; } while (atomic_cmpxchg(at, old, NEW) != old);",
+        True,
+    ),
     "carried": (f"{FIRST} do {{ old = seen; seen = atomic_cmpxchg(at, old, NEW); }} while (seen != old);", True),
     "read again": ("uint old; do { old = *at; } while (atomic_cmpxchg(at, old, NEW) != old);", True),
     "through floats": (
@@ -51,3 +58,15 @@ def test_every_update_happens_once_and_sees_the_one_before(name, width, space, m
     for each in range(4):
         assert sorted(before[np.arange(200) // 5 % 4 == each]) == list(np.arange(50) / 2)
     assert is_folded in (None, not left[-1])
+
+
+def test_a_load_after_the_exchange_sees_it():
+    source = """kernel void k(global uint *at, global uint *same, global uint *out) {
+        uint old, seen, after;
+        do { old = *(volatile global uint *)at; seen = atomic_cmpxchg(at, old, old + 5); after = *same; }
+        while (seen != old);
+        *out = after;
+    }"""
+    cell, out = np.uint32([2]), np.uint32([0])
+    anyspv.build(text=source)["k"](cell, cell, out, global_size=1)
+    assert (cell[0], out[0]) == (7, 7)
