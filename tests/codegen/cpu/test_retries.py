@@ -62,9 +62,8 @@ def test_every_update_happens_once_and_sees_the_one_before(name, width, space, m
 
 def test_a_load_after_the_exchange_sees_it():
     source = """kernel void k(global uint *at, global uint *same, global uint *out) {
-        uint old, seen, after;
-        do { old = *(volatile global uint *)at; seen = atomic_cmpxchg(at, old, old + 5); after = *same; }
-        while (seen != old);
+        uint old = *(volatile global uint *)at, seen = atomic_cmpxchg(at, old, old + 5), after = *same;
+        if (seen != old) atomic_add(at, after);
         *out = after;
     }"""
     cell, out = np.uint32([2]), np.uint32([0])
