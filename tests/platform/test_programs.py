@@ -255,3 +255,14 @@ def test_small_new_memory_holds_zeros(queue, size):
         assert not found.any()
         cl.enqueue_copy(queue, buffer, found + 1)
         buffer.release()
+
+
+def test_a_profile_leaves_out_the_wait_for_machine_code():
+    queue = new_queue(properties=cl.command_queue_properties.PROFILING_ENABLE)
+    kernel = cl.Kernel(built(queue, SET, f"-DVALUE={time.time_ns() % 10**9}"), "k")
+    kernel.set_args(buffer := cl.Buffer(queue.context, 0, 4))
+    (event := cl.enqueue_nd_range_kernel(queue, kernel, (1,), None)).wait()
+    times = event.profile
+    assert times.queued <= times.submit <= times.start <= times.end
+    assert times.end - times.start < times.start - times.submit  # one store, against a whole compilation
+    buffer.release()

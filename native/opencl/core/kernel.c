@@ -5,6 +5,7 @@
 #include "forms.h"
 #include "journal.h"
 #include "launch/arithmetic.h"
+#include "launch/host.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,7 +106,11 @@ static cl_int run_to_end(Run *run) {
         if (status == LAUNCH_NO_MEMORY) {
             return fail_late(kernel->object.context, "there is not enough memory for private and local variables");
         }
-        if (status == LAUNCH_NO_FORM) TRY(forms_add(kernel->program, kernel->code, &run->launch));
+        if (status == LAUNCH_NO_FORM) {
+            Word asked = now_ns();
+            TRY(forms_add(kernel->program, kernel->code, &run->launch));
+            run->command.compiling_ns += now_ns() - asked;
+        }
         if (status == LAUNCH_RIPE) forms_improve(kernel->program, kernel->code, &run->launch);
     }
 }

@@ -171,6 +171,7 @@ static void execute(cl_event event) {
     stamp(event, STARTED_AT);
     cl_int status = event->command && !event->is_doomed ? event->command->run(event->command) : CL_COMPLETE;
     stamp(event, ENDED_AT);
+    if (event->is_timed && event->command) event->times[STARTED_AT] += event->command->compiling_ns;
     command_destroy(event->command);
     lock();
     cl_event *link = &running;

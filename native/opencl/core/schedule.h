@@ -9,7 +9,8 @@
 // The start of each kind of command. It lives from its enqueueing until it has run.
 typedef struct Command {
     cl_int (*run)(struct Command *command);
-    bool is_brief; // so that it is not worth waking a thread for
+    bool is_brief;         // so that it is not worth waking a thread for
+    cl_ulong compiling_ns; // that `run` waited for code, which a profile leaves out
     size_t held_count;
     void **held;
 } Command;
