@@ -103,3 +103,20 @@ kernel void column_sums(global float *out, global const float *matrix, global co
     for (int j = 0; j < n; j++) out[i] += matrix[i * n + j] * vector[j];
 }
 #endif
+
+#ifdef CHUNK_COUNTS
+kernel void chunk_counts(global uint *out, global const int *in, uint chunk, int limit) {
+    uint count = 0, start = get_global_id(0) * chunk;
+    for (uint i = start; i < start + chunk; i++) count += in[i] < limit;
+    out[get_global_id(0)] = count;
+}
+#endif
+
+#ifdef MERGES
+kernel void merges(global int *out, global const int *in, uint run) {
+    uint at = get_global_id(0) * 2 * run, left = at, middle = at + run, right = middle, end = middle + run;
+    while (left < middle && right < end) out[at++] = in[right] < in[left] ? in[right++] : in[left++];
+    while (left < middle) out[at++] = in[left++];
+    while (right < end) out[at++] = in[right++];
+}
+#endif

@@ -1,4 +1,4 @@
-"""Programs as they are written for GPUs: 8-bit images, short vectors, local memory and atomics. kernels.cl has them."""
+"""The programs of kernels.cl: for GPUs, with 8-bit images, short vectors, local memory and atomics; then for CPUs."""
 
 from pathlib import Path
 
@@ -102,6 +102,32 @@ def column_sums():
     matrix, vector = rng.random((2048, 2048), np.float32), rng.random(2048, np.float32)
     work = launcher("column_sums", (2048,), (32,), vector * 0, matrix, vector, np.int32(2048))
     return work, lambda out: close(out.get(), vector @ matrix + matrix @ vector)
+
+
+@job
+def chunk_counts():
+    values, count = rng.integers(0, 1000, 1 << 22, np.int32), queue.device.max_compute_units
+    chunk = values.size // count
+    work = launcher("chunk_counts", (count,), (1,), np.zeros(count, "u4"), values, np.uint32(chunk), np.int32(50))
+    return work, lambda out: out.get().sum() == (values[: count * chunk] < 50).sum()
+
+
+@job
+def merges():
+    values = rng.integers(0, 1 << 30, 1 << 20, np.int32)
+    runs, kernels = cla.to_device(queue, np.sort(values.reshape(-1, 64)).ravel()), []
+    spares = [cla.empty_like(runs) for _ in range(2)]
+
+    def work():
+        kernels[:] = kernels or cl.Program(queue.context, SOURCE).build("-DMERGES").all_kernels()
+        source = runs
+        for level in range(6, 20):
+            target = spares[level % 2]
+            kernels[0](queue, (values.size >> level + 1,), None, target.data, source.data, np.uint32(1 << level)).wait()
+            source = target
+        return source
+
+    return work, lambda out: (out.get() == np.sort(values)).all()
 
 
 run_all()
