@@ -5,7 +5,8 @@ static cl_int measure(const cl_device_partition_property *list, cl_uint units, c
     REQUIRE(list && units > 1, CL_INVALID_VALUE, "no partition is given, or the device has one compute unit");
     if (*list == CL_DEVICE_PARTITION_EQUALLY) {
         REQUIRE(list[1] > 0 && !list[2], CL_INVALID_VALUE, "the partition is malformed");
-        REQUIRE(list[1] <= units, CL_DEVICE_PARTITION_FAILED, "the device has fewer compute units");
+        REQUIRE(list[1] <= units, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has fewer compute units");
+        REQUIRE(list[1] < units, CL_DEVICE_PARTITION_FAILED, "a part must have fewer compute units than the device");
         *count = units / (cl_uint)list[1];
         *length = 3;
         return CL_SUCCESS;

@@ -133,6 +133,10 @@ static void sub_devices(void) {
     cl_device_id parts[2], found = NULL;
     cl_uint units = 0;
     OK(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+    cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, units, 0};
+    EXPECT(clCreateSubDevices(device, equally, 2, parts, NULL), CL_DEVICE_PARTITION_FAILED);
+    equally[1]++;
+    EXPECT(clCreateSubDevices(device, equally, 2, parts, NULL), CL_INVALID_DEVICE_PARTITION_COUNT);
     const cl_device_partition_property counts[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, units - 1, 0, 0};
     OK(clCreateSubDevices(device, counts, 2, parts, NULL));
     EXPECT(clCreateCommandQueue(context, parts[0], 0, &error) ? 0 : error, CL_INVALID_DEVICE);
