@@ -120,10 +120,14 @@ static Form *best_form(const Launch *launch) {
     return best;
 }
 
-// The rival, if this launch is part of its contest.
+static bool are_interchangeable(const Plan *one, const Plan *other) {
+    return rank(one) == rank(other) && !memcmp(one->assumed, other->assumed, 2 * one->assumed_count * sizeof(Word));
+}
+
+// The rival, if this launch is part of its contest. The winner must serve every launch that the loser did.
 static Form *rival_of(Form *form, const Launch *launch) {
     Form *rival = atomic_load_explicit(&launch->launcher->rival, memory_order_acquire);
-    if (!rival || rank(rival->plan) != rank(form->plan) || !serves(rival->plan, launch->facts)) return NULL;
+    if (!rival || !are_interchangeable(rival->plan, form->plan)) return NULL;
     if (!rival->holder) rival->holder = form;
     return rival->holder == form ? rival : NULL;
 }

@@ -107,3 +107,24 @@ def test_the_loop_of_a_lone_work_item_is_vectorised_but_keeps_its_order(bits, mo
     np.testing.assert_array_equal(counts, np.arange(1, 1004))
     text, target, _, *rest = finish.call_args.args
     assert b"mulps" in compiler.finish(text, target, "assembly", *rest)
+
+
+def test_a_rival_is_timed_only_against_a_form_that_assumes_the_same(monkeypatch):
+    def geometries(function, space, *_):
+        return [Geometry((0, 1, 2), width, 1) for width in ((4,) if "disjoint" in space.facts else (8, 32))], ""
+
+    def width_for(given, n):
+        run(out, given, n, global_size=out.size)
+        return run.report["width"]
+
+    monkeypatch.setenv("ANYSPV_CACHE", "0")
+    monkeypatch.setattr(choosing, "choose_geometries", geometries)
+    monkeypatch.setattr(specialiser, "RIVAL_PAYBACK", 1000)
+    monkeypatch.setattr(specialiser, "PAYBACK", 1000)
+    source = "kernel void k(global int *out, global int *in, int n) { out[get_global_id(0)] = in[0] + n; }"
+    run, (out, other) = anyspv.build(text=source)["k"], np.zeros((2, 1 << 16), np.int32)
+    assert [width_for(other, n) for n in (1, 2)] == [4, 4]  # one form assumes separate buffers, and nothing of n
+    monkeypatch.setattr(specialiser, "RIVAL_PAYBACK", 0)
+    monkeypatch.setattr(specialiser, "PAYBACK", 0)
+    assert any(width_for(out, 5) == 32 for _ in range(20))  # another, with as many facts, assumes n and has a rival
+    assert {width_for(other, 5) for _ in range(8)} == {4}

@@ -95,6 +95,8 @@ class Specialiser:
         """Have later processes start with the shape that has won. Returns whether that is news."""
         if not (best := guessing.best(self.history, facts)) or not self._can_be_timed(best):
             return False
+        if not any(form.offered == best.offered and form.shape == shape for form in self.history):
+            return False  # it won for another form, of a program that shares this specialiser
         kept = forms.fetch(key := self._key(best.offered))
         if not kept or Plan.from_json(kept.details["plan"]).shape == shape:
             return False
