@@ -7,7 +7,8 @@ import pytest
 from support.cpu import INSTRUCTION_SETS, shaped
 
 import anyspv
-from anyspv.adapters.cpu import specialiser
+from anyspv.adapters.cpu import guessing, specialiser
+from anyspv.adapters.cpu.program import CpuKernel
 from anyspv.codegen.cpu import choosing, compiler
 from anyspv.codegen.cpu.plan import Geometry
 
@@ -117,7 +118,15 @@ def test_a_rival_is_timed_only_against_a_form_that_assumes_the_same(monkeypatch)
         run(out, given, n, global_size=out.size)
         return run.report["width"]
 
+    def add_then_launch(kernel, form, add=CpuKernel._add):
+        """On the platform a rival arrives in the background, so any launch may be the next."""
+        add(kernel, form)
+        if form.made.effort == guessing.RIVAL:
+            widths.update(width_for(other, 5) for _ in range(8))
+
+    widths = set()
     monkeypatch.setenv("ANYSPV_CACHE", "0")
+    monkeypatch.setattr(CpuKernel, "_add", add_then_launch)
     monkeypatch.setattr(choosing, "choose_geometries", geometries)
     monkeypatch.setattr(specialiser, "RIVAL_PAYBACK", 1000)
     monkeypatch.setattr(specialiser, "PAYBACK", 1000)
@@ -126,5 +135,6 @@ def test_a_rival_is_timed_only_against_a_form_that_assumes_the_same(monkeypatch)
     assert [width_for(other, n) for n in (1, 2)] == [4, 4]  # one form assumes separate buffers, and nothing of n
     monkeypatch.setattr(specialiser, "RIVAL_PAYBACK", 0)
     monkeypatch.setattr(specialiser, "PAYBACK", 0)
-    assert any(width_for(out, 5) == 32 for _ in range(20))  # another, with as many facts, assumes n and has a rival
-    assert {width_for(other, 5) for _ in range(8)} == {4}
+    for _ in range(10):  # another, with as many facts, assumes n and gets a rival
+        width_for(out, 5)
+    assert widths == {4}
