@@ -3,7 +3,7 @@
 They hold for idle lanes too, so they rest on no branch condition and no `nsw` flag.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from anyspv.codegen import ir
@@ -24,6 +24,21 @@ def arithmetic_op(node: Node) -> str:
     if node.op == "zext" and "nneg" in node.flags:
         return "sext"
     return str(node.attr) if node.op == "intrinsic" else node.op
+
+
+def linear_step(node: Node, steps: Sequence[int]) -> int | None:
+    """How far the node moves when its operands move by `steps`, if that holds modulo its type however they wrap."""
+    factor = node.args[-1].value
+    match arithmetic_op(node):
+        case "add" | "ptradd" | "trunc" | "addrspacecast":
+            return sum(steps)
+        case "sub":
+            return steps[0] - steps[1]
+        case "mul" if factor is not None:
+            return steps[0] * factor
+        case "shl" if factor is not None and 0 <= factor < ir.bits(node.type):
+            return steps[0] << factor
+    return None
 
 
 def _whole(type_: str) -> Bounds:

@@ -70,7 +70,7 @@ def _walks(function: Function, shapes: Uniformity) -> Iterator[Walk]:
     for loop, own in members.items():
         lines = {_line_of(node): node for block in own[::-1] for node in block.body[::-1] if is_global(node)}
         if loop and lines:
-            steps = steps_in(loop, [block for block in function.blocks if block in loop.blocks])
+            steps = steps_in(function, loop)
             moving = {node: step for node in lines.values() if (step := steps.get(node.args[0]))}
             yield Walk(loop, moving, trips_of(loop, own, steps))
         elif lines:

@@ -98,10 +98,9 @@ def generate(
 
 def machine_code(code: Generated, target: Target, place: str, output: Output = "object", level: int = 2) -> bytes:
     """LLVM ends the process when it cannot assemble, so inline assembly goes to another."""
-    # In scalar code LLVM rejoins the kernel's short vectors, and vectorises its loops: those written for CPUs are long.
-    vectorisers = ["slp"] * (code.plan.scalar_regions > 0) + ["loops"] * (
-        code.has_loops and code.plan.geometry.width == 1
-    )
+    vectorisers = ["slp"] if code.plan.scalar_regions else []  # to rejoin the kernel's short vectors
+    if code.has_loops and code.plan.geometry.width == 1:
+        vectorisers.append("loops")  # those of kernels written for CPUs are long
     arguments = code.text, target, output, level, vectorisers
     if code.has_assembly or (level == 2 and code.text.count("\n") > LINES_WORTH_A_PROCESS):
         return finish_apart(*arguments, place)

@@ -191,8 +191,7 @@ def stretches_of(
     members: dict[cfg.Loop | None, list[Block]] = {}
     for block in _usual_blocks(function):
         members.setdefault(loops.get(block), []).append(block)
-    counted = (loop for loop in members if loop and loop.depth <= MAX_DEPTH)
-    steps = {loop: steps_in(loop, [block for block in function.blocks if block in loop.blocks]) for loop in counted}
+    steps = {loop: steps_in(function, loop) for loop in members if loop and loop.depth <= MAX_DEPTH}
     trips = {loop: trips_of(loop, members[loop], steps[loop]) or TRIPS for loop in steps}
     for loop, blocks in members.items():
         motion = (steps[loop], trips[loop]) if loop and loop in steps else ({}, 1)

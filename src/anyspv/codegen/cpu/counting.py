@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.bounds import arithmetic_op
-from anyspv.codegen.ir import Block, Node, cfg, incoming
+from anyspv.codegen.cpu.bounds import arithmetic_op, linear_step
+from anyspv.codegen.ir import Block, Function, Node, cfg, incoming
 
 
 def _increment(phi: Node, latch: Block) -> int | None:
@@ -18,23 +18,18 @@ def _step(node: Node, steps: Sequence[int]) -> int | None:
     """Overflow is ignored."""
     factor = node.args[-1].value
     match arithmetic_op(node):
-        case "add" | "ptradd" | "sext" | "zext" | "trunc" | "freeze" | "addrspacecast":
-            return sum(steps)
-        case "sub":
-            return steps[0] - steps[1]
-        case "mul" if factor is not None:
-            return steps[0] * factor
-        case "shl" if factor is not None and 0 <= factor < 64:
-            return steps[0] << factor
+        case "sext" | "zext" | "freeze":
+            return steps[0]
         case "ashr" | "lshr" if factor is not None and 0 <= factor < 64:
             return steps[0] >> factor
         case "and" if factor is not None and factor > 1 << 28:
             return steps[0]
-    return None if any(steps) else 0
+    return linear_step(node, steps) if any(steps) else 0
 
 
-def steps_in(loop: cfg.Loop, blocks: Sequence[Block]) -> dict[Node, int | None]:
-    """How far each value moves from one iteration to the next. `blocks` are all the loop's."""
+def steps_in(function: Function, loop: cfg.Loop) -> dict[Node, int | None]:
+    """How far each value moves from one iteration to the next."""
+    blocks = [block for block in function.blocks if block in loop.blocks]
     latch = next(block for block in blocks if loop.header in block.successors)
     steps = {phi: _increment(phi, latch) for phi in loop.header.phis}
     for node in (node for block in blocks for node in block.nodes() if node not in steps):

@@ -5,7 +5,7 @@ for itself, as an `int` index may wrap: it keeps a register for each row, and sp
 """
 
 from anyspv.codegen import ir
-from anyspv.codegen.cpu.bounds import arithmetic_op
+from anyspv.codegen.cpu.bounds import arithmetic_op, linear_step
 from anyspv.codegen.cpu.pack import Pack
 from anyspv.codegen.cpu.strides import Check, is_signed
 from anyspv.codegen.ir import Node
@@ -30,14 +30,6 @@ def span_to_test(pack: Pack, node: Node) -> int:
 def _step(pack: Pack, node: Node, steps: list[int]) -> int | None:
     constant, size = node.args[-1].value, ir.bits(node.args[0].type)
     match arithmetic_op(node):
-        case "add" | "ptradd" | "trunc" | "addrspacecast":
-            return sum(steps)
-        case "sub":
-            return steps[0] - steps[1]
-        case "mul" if constant is not None:
-            return steps[0] * constant
-        case "shl" if constant is not None and 0 <= constant < size:
-            return steps[0] << constant
         case "sext" | "zext" if pack.shapes.checks.get(node) == Check.NO_WRAP:
             lanes = abs(pack.shapes[node.args[0]].stride or 0) * pack.width
             return steps[0] if 2 * (abs(steps[0]) * pack.rows + lanes) < 1 << size else None
@@ -45,13 +37,15 @@ def _step(pack: Pack, node: Node, steps: list[int]) -> int | None:
             return steps[0]
         case "ashr" | "lshr" if constant is not None and 0 <= constant < size and _never_wraps(pack, node):
             return None if steps[0] % (1 << constant) else steps[0] >> constant
-    return None
+    return linear_step(node, steps)
 
 
 def note_step(pack: Pack, node: Node) -> int | None:
     """Of a pure node with a stride."""
+    if not pack.shapes[node].by_row:
+        return None
     steps = [step for arg in node.args if (step := _step_of(pack, arg)) is not None]
-    if not pack.shapes[node].by_row or len(steps) < len(node.args) or not any(steps):
+    if len(steps) < len(node.args) or not any(steps):
         return None
     if (step := _step(pack, node, steps)) is not None:
         step = pack.row_steps[node] = ir.signed(step, ir.bits(node.type))
