@@ -110,12 +110,12 @@ def _needs_every_lane(access: Node, record: Record | None, shapes: Uniformity, t
 
 
 def _scalar_penalty(node: Node, shapes: Uniformity, steps: Mapping[Node, int | None], trips: int) -> float:
-    """`steps` and `trips` are those of its loop, if any."""
+    """`steps` and `trips` are those of its loop. Outside any, `trips` is 0."""
     if node.op in ("atomicrmw", "cmpxchg", "asm"):
         return SERIAL_LANE / 2
     # Neighbouring work-items share this cache line, but one that loops alone has moved on before the next needs it.
     shares_line = node.op in ("load", "store") and 0 < abs(shapes[node.args[0]].stride or 0) <= 16
-    if not shares_line or not steps:
+    if not shares_line or not trips:
         return 0.0
     return EVICTED_LINE if trips > CACHE_WAYS and abs(steps.get(node.args[0]) or 0) >= FAR_BYTES else 1.0
 
@@ -194,7 +194,7 @@ def stretches_of(
     steps = {loop: steps_in(function, loop) for loop in members if loop and loop.depth <= MAX_DEPTH}
     trips = {loop: trips_of(loop, members[loop], steps[loop]) or TRIPS for loop in steps}
     for loop, blocks in members.items():
-        motion = (steps[loop], trips[loop]) if loop and loop in steps else ({}, 1)
+        motion = (steps.get(loop, {}), trips.get(loop, 1)) if loop else ({}, 0)
         nodes = [node for block in blocks for node in block.nodes()]
         work, scalar_work = _Demand([PACK_OVERHEAD * (loop is None), 0, 0, 0]), PACK_OVERHEAD * (loop is None)
         records = {node: each for block in blocks for each in find_records(shapes, block) for node in each.fields}
